@@ -3,6 +3,7 @@
 A command imports what is heavy inside its function, so that `--help` is quick.
 """
 
+import os
 import re
 from importlib import import_module
 from typing import Any
@@ -56,3 +57,4 @@ def with_flags(message: str) -> str:
 @click.version_option(__version__, prog_name="passonce")
 def main() -> None:
     """Learn from a stream in one pass, over HTTP, Redis or files."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no kernel uses BLAS, and its idle threads spin
