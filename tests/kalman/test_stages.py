@@ -17,7 +17,7 @@ from passonce.learners.kalman.trackers import Trackers
 from passonce.learners.kalman.words import Words
 from passonce.learners.warmup import Examples
 from passonce_kernels.arrays import KINDS, NUMBER, Rows
-from passonce_kernels.kalman.design import BELIEF, BIAS, DIRECTIONS, EXAMPLE, SEATED, SLOTTED, Design
+from passonce_kernels.kalman.design import BELIEF, BIAS, DIRECTIONS, EXAMPLE, SEATED, SLOTTED, UNKNOWN, Design
 from passonce_kernels.kalman.race import RUNNER, STANDING, judge
 from tests.kalman import twins
 
@@ -38,20 +38,30 @@ def stream(classes, seed=0):
 
 
 def design_of(block, tail, y, word=True):
-    examples = filled(len(block), EXAMPLE, y=y, weight=1.0)
-    for name, dense in (("block", np.ones_like(block)), ("tail", tail)):
-        examples[f"{name}_stop"] = np.count_nonzero(dense, axis=1).cumsum()
+    """`word` says which columns of the tail are words."""
+    examples, words = filled(len(block), EXAMPLE, y=y, weight=1.0), tail * word
+    others, rows = tail - words, [np.pad(row.nonzero()[0], (0, -np.count_nonzero(row) % 4)) for row in words]
+    sizes = {"block": [*map(len, block)], "tail": np.count_nonzero(others, axis=1), "words": [*map(len, rows)]}
+    for name, lengths in sizes.items():
+        examples[f"{name}_stop"] = np.cumsum(lengths)
         examples[f"{name}_start"][1:] = examples[f"{name}_stop"][:-1]
     seated = filled(block.size, SEATED, seat=np.tile(np.arange(block.shape[1]), len(block)), z=block.ravel())
-    slots = tail.nonzero()[1]
-    return Design(examples, seated, filled(slots.size, SLOTTED, slot=slots, z=tail[tail != 0], word=word))
+    slotted = filled(np.count_nonzero(others), SLOTTED, slot=others.nonzero()[1], z=others[others != 0])
+    slots = np.concatenate(rows).astype(np.int32)
+    z = words[np.repeat(np.arange(len(rows)), sizes["words"]), slots] * (slots != UNKNOWN)
+    return Design(examples, seated, slotted, slots, z, np.zeros(z.size))
 
 
 def dense(design, part, width):
-    table, entries = np.zeros((design.examples.size, width)), getattr(design, part)
+    table = np.zeros((design.examples.size, width))
+    places, z = {
+        "block": (design.block["seat"], design.block["z"]),
+        "tail": (design.tail["slot"], design.tail["z"]),
+        "words": (design.word_slots, design.word_z),
+    }[part]
     for row, example in zip(table, design.examples):
-        own = entries[example[f"{part}_start"] : example[f"{part}_stop"]]
-        row[own["seat" if part == "block" else "slot"]] = own["z"]
+        own = slice(example[f"{part}_start"], example[f"{part}_stop"])
+        row[places[own]] = z[own]
     return table
 
 
@@ -76,12 +86,13 @@ def test_the_filter_matches_its_twin(classes, shared, monkeypatch):
     (block, words, y), outputs = stream(classes), outputs_of(classes)
     if not classes:
         y[[200, 250, 300]] = 14, -60, 1e9  # near the clip, past it, and wild
-    design, centring, ours = design_of(block, words, y), Words(0, 0, True), new_filter(Method(), classes)
+    is_word = np.arange(SLOTS) % 4 > 0
+    design, centring, ours = design_of(block, words, y, is_word), Words(0, 0, True), new_filter(Method(), classes)
     centring.weigh(design, SLOTS, True)
     margins, beliefs = run(ours, design, outputs)
 
     twin = twins.Filter(outputs, SEATS, SLOTS, 0.5, not classes, shared)
-    expected = [twin.learn(*example, t) for t, example in enumerate(zip(block, words, y))]
+    expected = [twin.learn(block[t], words[t], is_word, y[t], t) for t in range(COUNT)]
     assert_allclose(margins, [m for m, _ in expected], atol=1e-9)
     assert_allclose(beliefs["variance"], [v for _, v in expected], atol=1e-9)
     assert_allclose(ours.posterior.covariances, twin.P[: 1 if shared else outputs], atol=1e-10)
@@ -155,17 +166,17 @@ def test_naive_bayes_scaling_matches_its_twin(classes):
     design = design_of(block, words, y)
     Words(classes, scores, True).weigh(design, SLOTS, True)
     scaled, evidence = zip(*twins.weighed_words(words, y, classes))
-    assert_allclose(dense(design, "tail", SLOTS), scaled, atol=1e-12)
+    assert_allclose(dense(design, "words", SLOTS), scaled, atol=1e-12)
     assert_allclose(dense(design, "block", SEATS)[:, 1 : 1 + scores], evidence, atol=1e-12)
 
 
 def test_a_row_that_comes_again_does_not_see_its_own_label():
     lexicon = Words(2, 1, True)
     for again in (False, True, True):
-        design = design_of(np.ones((SLOTS, 2)), np.eye(SLOTS), np.arange(SLOTS) % 2)
+        design = design_of(np.ones((SLOTS - 2, 2)), np.eye(SLOTS)[2:], np.arange(SLOTS - 2) % 2)
         lexicon.weigh(design, SLOTS, True, again)
         assert not dense(design, "block", 2)[:, 1].any()
-    assert lexicon.lexicon.masses.tolist() == [SLOTS / 2] * 2
+    assert lexicon.lexicon.masses.tolist() == [SLOTS / 2 - 1] * 2
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -216,7 +227,7 @@ def test_a_tracker_matches_its_twin_and_serves_once_it_is_clearly_better(classes
 def test_lbfgs_matches_the_bfgs_formula(classes):
     (block, x, y), outputs = stream(classes), outputs_of(classes)
     ours = Lbfgs(Method(pairs=3), 0.5, not classes, Shape(outputs, 1, SLOTS), np.zeros(0))
-    run(ours, design_of(block[:, :1], x, y), outputs)
+    run(ours, design_of(block[:, :1], x, y, word=np.arange(SLOTS) % 2), outputs)
     x[:, BIAS] = 1.0
     expected = twins.lbfgs(x, y, outputs, 0.5, 3, not classes)
     assert_allclose(ours.weights(np.array([BIAS]), np.zeros(SLOTS)), expected, atol=1e-9)

@@ -80,7 +80,7 @@ def weighed_words(x, y, classes):
 
 
 class Filter:
-    """The tail holds words, and each row is centred on the mean of the rows before it."""
+    """The words of the tail are centred on their mean over the rows before."""
 
     def __init__(self, outputs, seats, slots, prior, regression, shared):
         self.w, self.tail, self.d = (
@@ -91,8 +91,8 @@ class Filter:
         self.P = np.array([np.diag([10.0] + [prior] * (seats - 1))] * outputs)
         self.total, self.noise, self.regression, self.shared = np.zeros(slots), 1.0, regression, shared
 
-    def learn(self, z, words, y, t):
-        centred, outputs = words - self.total / (t + 1), len(self.w)
+    def learn(self, z, tail, is_word, y, t):
+        centred, outputs = tail - self.total / (t + 1), len(self.w)
         m, u = self.w @ z + self.tail @ centred, self.P @ z
         v_block, top = u @ z, m.argmax()
         v, chance = v_block + self.d @ centred**2, np.ones(outputs)
@@ -106,12 +106,12 @@ class Filter:
             a, b = class_gains(p, y, k, v, 1 / chance) * (coin(t) < chance)
         self.w += a[:, None] * u
         self.tail += a[:, None] * self.d * centred
-        self.d -= b[:, None] * (self.d * centred) ** 2 * (words != 0)
+        self.d -= b[:, None] * (self.d * centred) ** 2 * (tail != 0)
         for c, gain in enumerate(np.full(outputs, b.mean()) if self.shared else b):
             f = min(1, 8 * gain * v_block[c])
             if coin(t) < chance[c] * f:
                 self.P[c] -= np.outer(u[c], u[c]) / (f / gain + (1 - f) * v_block[c])
-        self.total += words
+        self.total += tail * is_word
         return m, v[top]
 
 

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from passonce_kernels.arrays import Floats
+from passonce_kernels.arrays import Floats, Indices
 from passonce_kernels.jit import step
+from passonce_kernels.prefetch import prefetch
 
 Record = Any  # one item of a structured array
 Records = Any  # a structured array
@@ -25,21 +26,19 @@ DIRECTIONS = EVIDENCE + MOST_EVIDENCE  # the first of the strong directions
 LIGHTEST, HEAVIEST = 1e-12, 1e6  # weights, where 1 is one example
 MOST_LABEL = 1e100  # in standard units
 WILD = 1000.0  # standard deviations, past which a value is taken for a mistake
+AHEAD = 160  # words by which prefetching leads
 
 SEATED = record(seat=np.uint32, z=np.float64)
-SLOTTED = record(
-    slot=np.uint32,
-    word=np.bool_,
-    z=np.float64,
-    before=np.float64,  # Z_j, a word's sum over the earlier rows; 0 for other features
-    after=np.float64,  # and with this row
-)
+SLOTTED = record(slot=np.uint32, z=np.float64)
 EXAMPLE = record(
     block_start=np.uint64,
     block_stop=np.uint64,
     tail_start=np.uint64,
     tail_stop=np.uint64,
+    words_start=np.int64,
+    words_stop=np.int64,
     share=np.float64,  # e: the example is z - e Z
+    joins=np.float64,  # 1 if its words are then added to Z, else 0
     y=np.float64,
     weight=np.float64,
     ties=np.float64,  # labels in a row, just before this one, that were exactly at the centre
@@ -55,11 +54,17 @@ BELIEF = record(  # what goes with an example's margins
 
 
 class Design(NamedTuple):
-    """Rows of the design matrix. Each example names its span of `block` and its span of `tail`."""
+    """Rows of the design matrix. Each example names its spans of `block`, of `tail`, and of the words' three arrays.
+
+    Words are many, and are taken four at a time. So a row's are filled up to a multiple of 4 with UNKNOWN ones of 0.
+    """
 
     examples: Records  # EXAMPLE
     block: Records  # SEATED
     tail: Records  # SLOTTED
+    word_slots: Indices
+    word_z: Floats
+    word_sums: Floats  # Z_j, the word's sum over the earlier rows
 
 
 @step
@@ -70,16 +75,18 @@ def put_in_block(block: Records, example: Record, seat: int, z: float) -> None:
 
 
 @step
-def put_in_tail(tail: Records, example: Record, slot: int, z: float, word: bool) -> None:
+def put_in_tail(tail: Records, example: Record, slot: int, z: float) -> None:
     entry = tail[example.tail_stop]
-    entry.slot, entry.word, entry.z, entry.before, entry.after = slot, word, z, 0.0, 0.0
+    entry.slot, entry.z = slot, z
     example.tail_stop += np.uint64(1)
 
 
 @step
-def next_stop(examples: Records, i: int) -> int:
-    """Where the next example's tail ends. Fetching its slots while this one is learned hides the wait for memory."""
-    return examples[min(i + 1, examples.size - 1)].tail_stop
+def fetch_coming(table: Records, column: int, design: Design, k: int) -> None:
+    """Ask for the table's rows of four words that come about a text after word k, to hide the wait for memory."""
+    if k + AHEAD + 4 <= design.word_slots.size:
+        for n in range(4):
+            prefetch(table, design.word_slots[np.uint64(k + AHEAD + n)] * table.shape[1] + column)
 
 
 @step

@@ -9,6 +9,7 @@ from passonce_kernels.jit import step
 from passonce_kernels.kalman.design import (
     BIAS,
     EVIDENCE,
+    UNKNOWN,
     WILD,
     Design,
     Record,
@@ -80,7 +81,7 @@ def emit(features: Records, block: Records, tail: Records, example: Record, slot
     if seat >= 0:
         put_in_block(block, example, seat, z)
     else:
-        put_in_tail(tail, example, slot, z, np.bool_(False))
+        put_in_tail(tail, example, slot, z)
 
 
 @step
@@ -104,10 +105,30 @@ def emit_number(features: Records, block: Records, tail: Records, example: Recor
 
 
 @step
+def emit_word(design: Design, words: int, slot: int, x: float, scale: float) -> int:
+    """Returns the new count of words, in which a zero has no part."""
+    design.word_slots[np.uint64(words)], design.word_z[np.uint64(words)] = slot, min(max(x / scale, -CLIP), CLIP)
+    return words + (x != 0)
+
+
+@step
+def emit_known_words(layout: Layout, rows: Rows, k: int, stop: int, design: Design, words: int) -> tuple[int, int]:
+    """The tight loop that nearly all words take. Returns the first entry that is no known word, and the new count."""
+    sparse_scale = layout.tally[0].sparse_scale
+    while k < stop:
+        column = layout.columns[np.uint32(rows.columns[np.uint64(k)])]
+        if column.role < TEXT:
+            break
+        scale = sparse_scale if column.role == SPARSE else 1.0
+        k, words = k + 1, emit_word(design, words, column.index, rows.values[np.uint64(k)], scale)
+    return k, words
+
+
+@step
 def call_frequent(tally: Record, features: Records, seats: Ints, room: Ints, tail: Records) -> None:
     """Count a sighting of these features, and promise a seat to those that have earned one."""
     for entry in tail:
-        if not entry.word and features[entry.slot].sightings < tally.patience:
+        if features[entry.slot].sightings < tally.patience:
             feature = features[entry.slot]
             feature.sightings += 1
             if feature.sightings == tally.patience and room[feature.quota] > 0:
@@ -117,31 +138,32 @@ def call_frequent(tally: Record, features: Records, seats: Ints, room: Ints, tai
 
 
 @step
-def encode(layout: Layout, rows: Rows, design: Design, last_seen: Ints, learning: bool) -> int:
-    """Fill the design, whose examples are zeroed, and return its count of words. `last_seen` is zeroed scratch."""
+def encode(layout: Layout, rows: Rows, design: Design, last_seen: Ints, learning: bool) -> bool:
+    """Fill the design, whose examples are zeroed, and return whether it has words. `last_seen` is zeroed scratch."""
     tally, numbers, features = layout.tally[0], layout.numbers, layout.features
-    examples, block, tail = design
+    examples, block, tail = design.examples, design.block, design.tail
     words = 0
     for i in range(examples.size):
-        example, usual, first_word = examples[i], 0, words
+        example, usual = examples[i], 0
+        example.words_start = words
         if i:
             example.block_start = example.block_stop = examples[i - 1].block_stop
             example.tail_start = example.tail_stop = examples[i - 1].tail_stop
         for slot in range(BIAS, EVIDENCE + tally.evidence):
             put_in_block(block, example, features[slot].seat, 1.0 if slot == BIAS else 0.0)
 
-        for k in range(np.uint64(rows.indptr[i]), np.uint64(rows.indptr[i + 1])):
-            column, x = layout.columns[np.uint32(rows.columns[k])], rows.values[k]
+        k, stop = rows.indptr[i], rows.indptr[i + 1]
+        while k < stop:
+            at, x, k = np.uint32(rows.columns[np.uint64(k)]), rows.values[np.uint64(k)], k + 1
+            column = layout.columns[at]
             role = np.int64(column.role)
             if role == UNSEEN:
-                role = first_role(tally, rows.kinds[rows.columns[k]], x)
+                role = first_role(tally, rows.kinds[at], x)
                 if learning:
                     admit(tally, column, role, numbers, features)
             if role >= TEXT:
-                if x != 0:
-                    z = clip(x / tally.sparse_scale if role == SPARSE else x, CLIP)
-                    put_in_tail(tail, example, column.index, z, role >= TEXT)
-                    words += 1
+                words = emit_word(design, words, column.index, x, tally.sparse_scale if role == SPARSE else 1.0)
+                k, words = emit_known_words(layout, rows, k, stop, design, words)
             elif role == PLAIN:
                 emit(features, block, tail, example, column.index, clip(x, CLIP))
             else:
@@ -161,7 +183,9 @@ def encode(layout: Layout, rows: Rows, design: Design, last_seen: Ints, learning
             for n in range(1, tally.usual + 1):
                 if last_seen[n] <= i:
                     emit(features, block, tail, example, numbers[n].flag, 1.0)
-        unseated = tail[example.tail_start : example.tail_stop]
-        if learning and unseated.size > words - first_word and layout.room[QUANTITY] + layout.room[INDICATOR]:
-            call_frequent(tally, features, layout.seats, layout.room, unseated)
-    return words
+        for blank in range(np.uint64(words), np.uint64(words) + np.uint64(3)):
+            design.word_slots[blank], design.word_z[blank] = UNKNOWN, 0.0
+        example.words_stop = words = words + -words % 4
+        if learning and layout.room[QUANTITY] + layout.room[INDICATOR]:
+            call_frequent(tally, features, layout.seats, layout.room, tail[example.tail_start : example.tail_stop])
+    return words > 0

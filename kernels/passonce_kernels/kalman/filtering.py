@@ -5,9 +5,9 @@ from typing import NamedTuple
 from passonce_kernels.arrays import Floats
 from passonce_kernels.jit import step
 from passonce_kernels.kalman.block import add_scaled, block_variance, dot, narrow
-from passonce_kernels.kalman.design import Design, Records, next_stop
+from passonce_kernels.kalman.design import Design, Records
 from passonce_kernels.kalman.links import class_gains, moderation, regression_gains, residual, squash, top_of
-from passonce_kernels.kalman.tail import tail_moments, update_tail
+from passonce_kernels.kalman.tail import tail_moments, update_tail, update_words
 from passonce_kernels.random import uniform
 
 CLASS_THINNING = 16.0  # a class with residual r learns with probability 16 |r|
@@ -36,9 +36,9 @@ def run_filter(
     for i in range(beliefs.size):
         example, m = design.examples[i], margins[i]
         z_block = design.block[example.block_start : example.block_stop]
-        z_tail, e = design.tail[example.tail_start : example.tail_stop], example.share
+        z_tail = design.tail[example.tail_start : example.tail_stop]
         for c in range(outputs):
-            m[c], tail_variances[c], overlaps[c] = tail_moments(tail, c, centring[c], z_tail, e)
+            m[c], tail_variances[c], overlaps[c] = tail_moments(tail, c, centring[c], design, example)
             m[c] += dot(means[c], z_block)
         top = top_of(m)
         v_block = block_variance(covariances[0 if shared else top], z_block, u)
@@ -48,7 +48,6 @@ def run_filter(
             continue
 
         coin, k, mean_b = uniform(t + i + 1), moderation(v, outputs), 0.0
-        coming = design.tail[example.tail_stop : next_stop(design.examples, i)]
         if not regression:
             squash(m, k, p)
         for n in range(outputs):
@@ -65,10 +64,11 @@ def run_filter(
                 else:
                     a, b = class_gains(r, p[c], k, v_block + tail_variances[c], 1 / chance, example.weight)
                 add_scaled(means[c], a, u)
+                update_tail(tail, c, z_tail, a, b)
                 mean_b += b / outputs
                 if not shared or n == outputs - 1:
                     narrow(
                         covariances[0 if shared else c], u, mean_b if shared else b, v_block, thinning, coin / chance
                     )
-            if coin < chance or e > 0:
-                update_tail(tail, c, centring[c], z_tail, e, overlaps[c], a, b, coming)
+            if example.words_stop > example.words_start and (coin < chance or example.share > 0):
+                update_words(tail, c, centring[c], design, example, overlaps[c], a, b)

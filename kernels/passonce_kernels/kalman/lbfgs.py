@@ -9,7 +9,7 @@ from typing import NamedTuple
 from passonce_kernels.arrays import Floats
 from passonce_kernels.jit import step
 from passonce_kernels.kalman.block import add_scaled
-from passonce_kernels.kalman.design import BIAS, Design, Records
+from passonce_kernels.kalman.design import BIAS, Design, Record, Records
 from passonce_kernels.kalman.links import regression_gains, residual, squash
 
 BATCH = 32
@@ -77,18 +77,22 @@ def descend(memory: Memory, size: int, t: int) -> None:
 
 
 @step
-def times_example(vector: Floats, z: Records, c: int, outputs: int) -> float:
+def times_example(vector: Floats, design: Design, example: Record, c: int, outputs: int) -> float:
     total = vector[BIAS * outputs + c]
-    for entry in z:
+    for entry in design.tail[example.tail_start : example.tail_stop]:
         total += vector[entry.slot * outputs + c] * entry.z
+    for k in range(example.words_start, example.words_stop):
+        total += vector[design.word_slots[k] * outputs + c] * design.word_z[k]
     return total
 
 
 @step
-def add_example(vector: Floats, factor: float, z: Records, c: int, outputs: int) -> None:
+def add_example(vector: Floats, factor: float, design: Design, example: Record, c: int, outputs: int) -> None:
     vector[BIAS * outputs + c] += factor
-    for entry in z:
+    for entry in design.tail[example.tail_start : example.tail_stop]:
         vector[entry.slot * outputs + c] += factor * entry.z
+    for k in range(example.words_start, example.words_stop):
+        vector[design.word_slots[k] * outputs + c] += factor * design.word_z[k]
 
 
 @step
@@ -107,11 +111,10 @@ def run_lbfgs(
     m, p, along = memory.scratch[0], memory.scratch[1], memory.scratch[2]
     outputs = m.size
     for i in range(beliefs.size):
-        example = design.examples[i]
-        z, rate = design.tail[example.tail_start : example.tail_stop], scalars[RATE] / max(scalars[MASS], BATCH)
+        example, rate = design.examples[i], scalars[RATE] / max(scalars[MASS], BATCH)
         for c in range(outputs):
-            m[c] = times_example(vectors[WEIGHTS], z, c, outputs)
-            margins[i, c] = m[c] - rate * times_example(vectors[GRADIENT], z, c, outputs)
+            m[c] = times_example(vectors[WEIGHTS], design, example, c, outputs)
+            margins[i, c] = m[c] - rate * times_example(vectors[GRADIENT], design, example, c, outputs)
         beliefs[i].variance, beliefs[i].noise = 0.0, noise[0]
         if not learning:
             continue
@@ -119,15 +122,15 @@ def run_lbfgs(
         squash(m, 1.0, p)
         mean = 0.0
         for c in range(outputs):
-            along[c] = times_example(vectors[STEP], z, c, outputs)
+            along[c] = times_example(vectors[STEP], design, example, c, outputs)
             mean += p[c] * along[c]
         for c in range(outputs):
             r, change = residual(p, c, example.y), p[c] * (along[c] - mean)
             if regression:
                 a, _, noise[0] = regression_gains(example.y - m[0], 1 / BATCH, noise[0], 1.0, example.ties, t + i)
                 r, change = a * (1 + 1 / BATCH), along[0]
-            add_example(vectors[GRADIENT], -example.weight * r, z, c, outputs)
-            add_example(vectors[CHANGE], example.weight * change, z, c, outputs)
+            add_example(vectors[GRADIENT], -example.weight * r, design, example, c, outputs)
+            add_example(vectors[CHANGE], example.weight * change, design, example, c, outputs)
         scalars[MASS] += example.weight
         if (t + i + 1) % BATCH == 0:
             descend(memory, slots * outputs, t + i + 1)

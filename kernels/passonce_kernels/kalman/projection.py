@@ -18,6 +18,7 @@ def project(basis: Floats, transposed: Floats, seat: int, given: Design, design:
         source, example = given.examples[i], design.examples[i]
         example.block_start = example.block_stop = source.block_start + np.uint64(i * rank)
         example.tail_start = example.tail_stop = source.tail_start + np.uint64(i * width)
+        example.words_start, example.words_stop = source.words_start, source.words_stop
         for entry in given.block[source.block_start : source.block_stop]:
             put_in_block(design.block, example, entry.seat, entry.z)
         for j in range(scratch.size):
@@ -28,9 +29,9 @@ def project(basis: Floats, transposed: Floats, seat: int, given: Design, design:
                 residual[entry.slot - first] = entry.z
                 add_scaled(along, entry.z, transposed[entry.slot - first])
             else:
-                put_in_tail(design.tail, example, entry.slot, entry.z, entry.word)
+                put_in_tail(design.tail, example, entry.slot, entry.z)
         for r in range(rank):
             put_in_block(design.block, example, np.uint32(seat + r), along[r])
             add_scaled(residual, -along[r], basis[r])
         for j in range(width):
-            put_in_tail(design.tail, example, np.uint32(first + j), residual[j], np.bool_(False))
+            put_in_tail(design.tail, example, np.uint32(first + j), residual[j])

@@ -16,37 +16,38 @@ import numpy as np
 
 from passonce_kernels.arrays import Floats
 from passonce_kernels.jit import routine, step
-from passonce_kernels.kalman.design import Design, Record, Records, next_stop, record
-from passonce_kernels.prefetch import prefetch
+from passonce_kernels.kalman.design import Design, Record, fetch_coming
+from passonce_kernels.lanes import total
+from passonce_kernels.quads import add_at, any_negative, gather, load, magnitudes, quad, scatter, store
 
 FLOOR = 0.5
 STALE = 1 / 8  # a word's ratios are computed anew once its count has grown by this share
 
-WORD = record(total=np.float64, boost=np.float64, credit=np.float64)  # Z_j; z_j / x_j; count to go until a refresh
+# All that is known of a word lies side by side, for the cache: z_j / x_j; Z_j; the count to go until a refresh; r, for
+# the classes in the order 1, 0, 2, 3, ... (two classes need only one); and then N.
+BOOST, TOTAL, CREDIT, RATIOS = range(4)
 
 
 class Lexicon(NamedTuple):
-    words: Records  # WORD, by slot
-    counts: Floats  # N, (slots, classes or more)
-    ratios: Floats  # r, (slots, evidence), for the classes in the order 1, 0, 2, 3, ...: two classes need only one
+    words: Floats  # (slots, RATIOS + evidence + classes or more)
+    evidence: int  # classes whose F is a feature
     masses: Floats  # the sum of all words over each class; empty if words are not to be scaled
     rows: Floats  # one number: the rows with words so far
     centring: bool
 
 
 @step
-def evidence(ratios: Floats, c: int, tail: Records) -> float:
-    net = gross = 0.0
-    for entry in tail:
-        if entry.word:
-            vote = entry.z * ratios[entry.slot, c]
-            net += vote
-            gross += abs(vote)
-    return 2 * net / (1 + gross)
+def evidence_for(c: int, words: Floats, design: Design, example: Record) -> float:
+    net = gross = quad(0.0)
+    for k in range(example.words_start, example.words_stop, 4):
+        votes = load(design.word_z, k) * gather(words, design.word_slots, k, RATIOS + c)[0]
+        net, gross = net + votes, gross + magnitudes(votes)
+    return 2 * total(net) / (1 + total(gross))
 
 
 @routine
-def refresh(word: Record, counts: Floats, ratios: Floats, masses: Floats) -> None:
+def refresh(word: Floats, evidence: int, masses: Floats) -> None:
+    counts = word[RATIOS + evidence :]
     count = mass = squares = 0.0
     for c in range(masses.size):
         count += counts[c]
@@ -57,64 +58,64 @@ def refresh(word: Record, counts: Floats, ratios: Floats, masses: Floats) -> Non
         inside = masses[c] + 1
         ratio = math.log((counts[c] * mass / inside + 1) / ((count - counts[c]) * mass / (mass - inside) + 1))
         squares += ratio * ratio
-        if n < ratios.size:
-            ratios[n] = ratio
-    word.boost, word.credit = math.sqrt(FLOOR + squares / distinct), STALE * count
+        if n < evidence:
+            word[RATIOS + n] = ratio
+    word[BOOST], word[CREDIT] = math.sqrt(FLOOR + squares / distinct), STALE * count
 
 
 @step
-def count_word(word: Record, counts: Floats, y: int, count: float) -> bool:
-    """Add to a word's count in class y, or take away from it. Returns whether its ratios are now stale."""
-    counts[y] = max(counts[y] + count, 0.0)
-    word.credit -= abs(count)
-    return word.credit < 0
+def refresh_stale(lexicon: Lexicon, design: Design, start: int, stop: int) -> None:
+    for k in range(np.uint64(start), np.uint64(stop)):
+        word = lexicon.words[np.uint32(design.word_slots[k])]
+        if word[CREDIT] < 0:
+            refresh(word, lexicon.evidence, lexicon.masses)
 
 
 @step
-def fetch_word(words: Records, counts: Floats, ratios: Floats, slot: int) -> None:
-    prefetch(words, slot)
-    prefetch(counts, slot * counts.shape[1])
-    prefetch(ratios, slot * ratios.shape[1])
+def uncount(lexicon: Lexicon, design: Design, example: Record) -> None:
+    y, masses = int(example.y), lexicon.masses
+    for k in range(example.words_start, example.words_stop):
+        word, count = lexicon.words[design.word_slots[k]], abs(design.word_z[k]) * min(example.weight, 1.0)
+        counts = word[RATIOS + lexicon.evidence :]
+        masses[y], counts[y] = max(masses[y] - count, 0.0), max(counts[y] - count, 0.0)
+        word[CREDIT] -= count
+        refresh_stale(lexicon, design, k, k + 1)
 
 
 @step
-def uncount(lexicon: Lexicon, tail: Records, y: int, weight: float) -> None:
-    words, counts, ratios, masses, _, _ = lexicon
-    for entry in tail:
-        if entry.word:
-            slot, count = entry.slot, abs(entry.z) * weight
-            masses[y] = max(masses[y] - count, 0.0)
-            if count_word(words[slot], counts[slot], y, -count):
-                refresh(words[slot], counts[slot], ratios[slot], masses)
+def scale_words(lexicon: Lexicon, design: Design, example: Record, learning: bool) -> None:
+    """Write down z and Z; and, if `learning`, count the words and add them to Z."""
+    words, slots, counting = lexicon.words, design.word_slots, learning and lexicon.masses.size > 0
+    y, weight = (int(example.y), min(example.weight, 1.0)) if counting else (0, 0.0)
+    joins, mass = example.joins, quad(0.0)
+    for k in range(example.words_start, example.words_stop, 4):
+        fetch_coming(words, RATIOS, design, k)
+        x, (sums, credits) = load(design.word_z, k), gather(words, slots, k, TOTAL)
+        z, counts = x * gather(words, slots, k, BOOST)[0], magnitudes(x) * weight
+        store(design.word_z, k, z)
+        store(design.word_sums, k, sums)
+        if learning:
+            scatter(words, slots, k, TOTAL, sums + z * joins, credits - counts)
+        if counting:
+            add_at(words, slots, k, RATIOS + lexicon.evidence + y, counts)
+            mass = mass + counts
+            if any_negative(credits - counts):
+                refresh_stale(lexicon, design, k, k + 4)
+    if counting:
+        lexicon.masses[y] += total(mass)
 
 
 @step
 def weigh_words(lexicon: Lexicon, design: Design, learning: bool, again: bool) -> None:
     """Scale and centre the words, and fill in the evidence. An example that comes `again` is uncounted first."""
-    words, counts, ratios, masses, rows, centring = lexicon
-    counting = learning and masses.size > 0
-    for i, example in enumerate(design.examples):
-        tail, y = design.tail[example.tail_start : example.tail_stop], np.uint32(example.y if masses.size else 0)
-        weight, mass, found = min(example.weight, 1.0), 0.0, False
+    words, evidence, masses, rows, centring = lexicon
+    for example in design.examples:
+        if example.words_stop == example.words_start:
+            continue
         if again and masses.size:
-            uncount(lexicon, tail, y, weight)
-        for c in range(ratios.shape[1]):
-            design.block[int(example.block_start) + 1 + c].z = evidence(ratios, c, tail)
-        coming = design.tail[example.tail_stop : next_stop(design.examples, i)]
-        for k, entry in enumerate(tail):
-            if k < coming.size:
-                fetch_word(words, counts, ratios, np.int64(coming[k].slot))
-            if entry.word:
-                slot, word, count, found = entry.slot, words[entry.slot], abs(entry.z) * weight, True
-                entry.z *= word.boost
-                entry.before = entry.after = word.total
-                if learning and centring:
-                    entry.after = word.total = word.total + entry.z
-                mass += count
-                if counting and count_word(word, counts[slot], y, count):
-                    refresh(word, counts[slot], ratios[slot], masses)
-        if counting:
-            masses[y] += mass
-        if found:
-            example.share = centring / (rows[0] + 1)
-            rows[0] += learning
+            uncount(lexicon, design, example)
+        for c in range(evidence):
+            design.block[int(example.block_start) + 1 + c].z = evidence_for(c, words, design, example)
+        example.share, example.joins = centring / (rows[0] + 1), learning and centring
+        scale_words(lexicon, design, example, learning)
+        rows[0] += learning

@@ -36,7 +36,7 @@ class Encoder:
         self.tally = self.layout.tally[0]
         self.seated = 0
         self.ready_for = 0  # the width that there is room for
-        self.block, self.tail = np.empty(0, SEATED), np.empty(0, SLOTTED)  # reused: fresh pages cost more than learning
+        self.entries = _entries(0)  # reused: fresh pages cost more than learning
         self.call(np.array([BIAS]))
 
     @property
@@ -77,15 +77,15 @@ class Encoder:
     def rank_for(self, rows: int) -> int:
         return min(self.method.rank, max(rows // 4, 1))
 
-    def encode(self, rows: Rows, learning: bool) -> tuple[Design, int]:
-        """The rows' features, which last until the next call, and how many of those are words."""
+    def encode(self, rows: Rows, learning: bool) -> tuple[Design, bool]:
+        """The rows' features, which last until the next call, and whether any is a word."""
         if rows.kinds.size > self.ready_for:
             self._make_room(rows.kinds.size)
         count, usual = rows.indptr.size - 1, int(self.tally["usual"])
         most = 4 * (rows.indptr.item(-1) - rows.indptr.item(0)) + count * (1 + MOST_EVIDENCE + usual)
-        if most > self.tail.size:
-            self.block, self.tail = np.empty(most * 5 // 4, SEATED), np.empty(most * 5 // 4, SLOTTED)
-        design = Design(np.zeros(count, EXAMPLE), self.block, self.tail)
+        if most > self.entries[0].size:
+            self.entries = _entries(most * 5 // 4)
+        design = Design(np.zeros(count, EXAMPLE), *self.entries)
         return design, encode(self.layout, rows, design, np.zeros(usual + 1, np.int64), learning)
 
     def admit(self, columns: Ints, role: int) -> Ints:
@@ -234,3 +234,8 @@ class Encoder:
         columns, features = enlarged(columns, width), enlarged(features, slots, seat=-1)
         self.layout = Layout(tally, columns, numbers, enlarged(samples, count), features, seats, room)
         self.ready_for = width
+
+
+def _entries(count: int) -> list[np.ndarray]:
+    """Room for all of a `Design` but its examples."""
+    return [np.empty(count, dtype) for dtype in (SEATED, SLOTTED, np.int32, np.float64, np.float64)]

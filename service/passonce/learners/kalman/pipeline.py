@@ -21,7 +21,7 @@ from passonce_kernels.kalman.encoding import TEXT
 from passonce_kernels.kalman.links import probabilities, quantities
 
 REVIEW, LATE_REVIEW, LATE = 256, 1024, 16_384  # examples between reviews, early and late; and when it is late
-RUN_ENTRIES = 2**15  # a run of long rows is cut shorter, so that its design stays in cache
+RUN_ENTRIES = 2**17  # a run of long rows is cut shorter, so that its design stays in cache
 
 
 class Pipeline:
@@ -155,7 +155,7 @@ class Pipeline:
         self.race.restore(stored.part("race"), self.shape)
         self.trackers.restore(stored.part("trackers"), self.shape)
 
-    def _design(self, rows: Rows, learning: bool) -> tuple[Design, int]:
+    def _design(self, rows: Rows, learning: bool) -> tuple[Design, bool]:
         design, words = self.encoder.encode(rows, learning)
         return self.projection.apply(design) if self.projection else design, words
 

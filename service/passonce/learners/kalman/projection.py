@@ -19,7 +19,8 @@ class Projection:
     def apply(self, given: Design) -> Design:
         (rank, width), count, last = self.basis.shape, given.examples.size, given.examples[-1]
         block = np.empty(int(last["block_stop"]) + count * rank, SEATED)
-        design = Design(np.zeros(count, EXAMPLE), block, np.empty(int(last["tail_stop"]) + count * width, SLOTTED))
+        tail = np.empty(int(last["tail_stop"]) + count * width, SLOTTED)
+        design = given._replace(examples=np.zeros(count, EXAMPLE), block=block, tail=tail)
         project(self.basis, self.transposed, FIRST_SEAT, given, design, self.scratch)
         return design
 
