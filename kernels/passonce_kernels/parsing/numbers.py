@@ -1,9 +1,14 @@
 """Decimal numbers, rounded exactly as Python rounds them."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.extending import intrinsic
 
 from passonce_kernels.arrays import Bytes
+from passonce_kernels.lanes import address
 from passonce_kernels.parsing.octets import (
     DOT,
     EACH,
@@ -60,6 +65,22 @@ def value_of(word: np.uint64) -> np.uint64:
     word = word * U(10 << 8 | 1) >> U(8) & U(0x00FF00FF00FF00FF)
     word = word * U(100 << 16 | 1) >> U(16) & U(0x0000FFFF0000FFFF)
     return word * U(10000 << 32 | 1) >> U(32)
+
+
+@intrinsic
+def values_of(typing: Any, words: Any, at: Any) -> Any:
+    """Replace four words by their `value_of`, in one vector. A digit may still be in ASCII."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        place = address(context, builder, words, values[0], values[1], 4)
+        digits = builder.and_(builder.load(place, align=1), place.type.pointee([0x0F * EACH] * 4))
+        for bits, factor in ((8, 10), (16, 100), (32, 10000)):
+            lanes = ir.VectorType(ir.IntType(2 * bits), 128 // bits)
+            sums = builder.mul(builder.bitcast(digits, lanes), lanes([factor << bits | 1] * lanes.count))
+            digits = builder.lshr(sums, lanes([bits] * lanes.count))
+        builder.store(digits, place, align=1)
+
+    return types.none(words, types.int64), emit
 
 
 @inlined

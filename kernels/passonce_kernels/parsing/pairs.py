@@ -1,13 +1,17 @@
-"""The short cut that nearly every `index:value` takes. It stops at anything unusual, for the full reader to judge."""
+"""The short cut that nearly every `index:value` takes. It stops at anything unusual, for the full reader to judge.
+
+One loop only cuts out each pair's digits, eight bytes to a word. Another then makes numbers of them, four at a time.
+"""
 
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
-from passonce_kernels.parsing.numbers import EXACT_POWERS, WHOLE_POWERS, ZEROS, read_number, value_of
+from passonce_kernels.parsing.numbers import read_number, values_of
 from passonce_kernels.parsing.octets import (
     COLON,
     DOT,
     MINUS,
+    NEWLINE,
     SPACE,
     WINDOW,
     ZERO,
@@ -19,41 +23,61 @@ from passonce_kernels.parsing.octets import (
 from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import Sheet
 
-
-@inlined
-def _digits(data: Bytes, at: int, count: int) -> np.uint64:
-    """`count` is from 1 to 8."""
-    return value_of((load_word(data, at) ^ ZEROS) << U(64 - 8 * count))
+ONE = U(1 << 56)  # as eight digits
+FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 
 
 @part
 def read_plain_pairs(data: Bytes, at: int, sheet: Sheet) -> int:
-    """A pair's end is found first and by itself, so the processor can start on the next while it converts this one."""
-    size = first = sheet.size
-    full, last = size + sheet.room, data.size - 2 * WINDOW
-    while (size < full) & (at < last):
-        end = at + trailing_zeros(places_within(data, at, SPACE, SPACE))
-        marks = ~places_within(data, at, ZERO, ZERO + 9)
-        colon = at + trailing_zeros(marks)
-        if (U(colon - at - 1) >= U(8)) | (data[U(colon)] != COLON) | (end >= at + WINDOW):
-            break
-        negative = data[U(colon + 1)] == MINUS
-        marks &= marks - U(1)
-        marks &= marks - U(negative)
-        start, point = colon + 1 + negative, at + trailing_zeros(marks)
-        whole, decimals = point - start, max(end - point - 1, 0)
-        plain = point == end or (data[U(point)] == DOT) & (at + trailing_zeros(marks & marks - U(1)) >= end)
-        if plain & (U(whole - 1) < U(7)) & (decimals <= 8):
-            mantissa = U(data[U(start)] - ZERO) if whole == 1 else _digits(data, start, whole)
-            if decimals:
-                mantissa = mantissa * WHOLE_POWERS[U(decimals)] + _digits(data, point + 1, decimals)
-            value = np.int64(mantissa) / EXACT_POWERS[U(decimals)]  # both are exact, so this rounds once
-            value = -value if negative else value
-        else:
-            value, stop = read_number(data, colon + 1, sheet, False)
-            if not abs(value) < np.inf or stop < end:
-                break
-        sheet.keys[U(size)], sheet.values[U(size)] = _digits(data, at, colon - at), value
-        size, at = size + 1, end + 1
-    sheet.size, sheet.room = size, sheet.room - (size - first)
+    first = sheet.size
+    at, count = _cut(data, at, sheet, first)
+    for k in range(0, count, 4):
+        values_of(sheet.keys, first + k)
+        values_of(sheet.wholes, k)
+        values_of(sheet.fractions, k)
+    for k in range(count):
+        hundred_millionths = np.int32(sheet.wholes[U(k)]) * 1e8 + np.int32(sheet.fractions[U(k)])
+        sheet.values[U(first + k)] *= hundred_millionths / 1e8  # both are exact, so this rounds once
+    sheet.size, sheet.room = first + count, sheet.room - count
     return at
+
+
+@inlined
+def _cut(data: Bytes, at: int, sheet: Sheet, first: int) -> tuple[int, int]:
+    """Leave each value as a factor, which is mostly its sign, times `whole`.`fraction`. Returns also how many."""
+    count, room, last = 0, sheet.room, data.size - 2 * WINDOW
+    while count < room and at < last:
+        end = trailing_zeros(places_within(data, at, 0, SPACE))  # by itself, so that the next pair can start at once
+        marks = ~places_within(data, at, ZERO, ZERO + 9)
+        colon = trailing_zeros(marks)
+        if U(colon - 1) >= U(8) or data[U(at + colon)] != COLON or end >= WINDOW:
+            break
+        ending = data[U(at + end)]
+        if ending != SPACE and ending != NEWLINE:
+            break
+        marks &= marks - U(1)
+        start, factor = colon + 1, 1.0
+        if data[U(at + start)] == MINUS:
+            start, factor, marks = start + 1, -1.0, marks & marks - U(1)
+        point = trailing_zeros(marks)
+        decimals = max(end - point - 1, 0)
+        plain = point == end or (data[U(at + point)] == DOT and trailing_zeros(marks & marks - U(1)) == end)
+        if plain and U(point - start - 1) < U(7) and decimals <= 8:
+            whole = _digits(data, at + start, point - start)
+            fraction = load_word(data, at + point + 1) & FIRST_BYTES[U(decimals)]
+        else:
+            (factor, stop), whole, fraction = read_number(data, at + colon + 1, sheet, False), ONE, U(0)
+            if not abs(factor) < np.inf or stop < at + end:
+                break
+        sheet.keys[U(first + count)], sheet.values[U(first + count)] = _digits(data, at, colon), factor
+        sheet.wholes[U(count)], sheet.fractions[U(count)] = whole, fraction
+        count, at = count + 1, at + end + 1
+        if ending == NEWLINE:
+            return at - 1, count
+    return at, count
+
+
+@inlined
+def _digits(data: Bytes, at: int, count: int) -> np.uint64:
+    """From 1 to 8 digits, after as many zeros as make 8."""
+    return load_word(data, at) << U(64 - 8 * count)

@@ -19,7 +19,7 @@ Sheets = Any  # an array of one, which numba takes from Python far faster than a
 PAGE_ROWS, PAGE_FEATURES = 2**14, 2**18
 NAMES_RECALLED, LABELS_RECALLED, MOST_COLUMNS = 2**16, 2**11, 2**16
 LETTERS = 0x20000  # the code points that the table of letters covers
-MARGIN = 64  # bytes of `text` kept free for whole words and short suffixes
+MARGIN = 64  # items kept free at the end of an array, for whole words and vectors, and for short suffixes
 DONE, FULL, FAULT = range(3)  # why a kernel returned
 BROKEN = 2**62  # a position past the end of any input, so that whatever reads on from it stops at once
 
@@ -54,7 +54,7 @@ def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, no
         "label_ends": (np.int64, notes),
         "id_text": (np.uint8, notes * 4 * note_chars),
         "label_text": (np.uint8, notes * 4 * note_chars),
-        "keys": (np.uint64, features),
+        "keys": (np.uint64, features + MARGIN),
         "values": (np.float64, features),
         "name_keys": (np.uint64, features),
         "name_ends": (np.int64, features + 1),
@@ -70,6 +70,8 @@ def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, no
         # Scratch. `text` spells the feature being read, such as `.user.town=Köln`.
         "spare_keys": (np.uint64, row_features),
         "spare_values": (np.float64, row_features),
+        "wholes": (np.uint64, row_features + MARGIN),
+        "fractions": (np.uint64, row_features + MARGIN),
         "text": (np.uint8, text_bytes + 2 * MARGIN),
     }
     return np.dtype(fields + [(name, kind, (size,)) for name, (kind, size) in arrays.items()], align=True)
