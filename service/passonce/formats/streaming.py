@@ -41,17 +41,31 @@ def _outcomes(file: IO[bytes], reading: Reading) -> Generator[Outcome, None, Non
     bytes(12 * BLOCK)  # having freed this much at once, glibc reuses blocks instead of asking for fresh pages
     by_line = reading.format != "json"
     threads = THREADS if by_line else 1
-    pending: deque[Future[Outcome]] = deque()
+    pending: deque[tuple[Future[Outcome], Job]] = deque()
     with ThreadPoolExecutor(threads, "passonce-read") as pool:
         blocks = chunks.blocks(file, BLOCK)
         if chunks.is_on_disk(file):  # with a pipe, a thread could be left waiting when the caller stops
             blocks = _ahead(blocks, pool)
         for job in (_line_jobs if by_line else _json_jobs)(blocks, reading):
-            pending.append(pool.submit(job))
-            while len(pending) > 2 * threads or pending and not chunks.has_more(file):
-                yield pending.popleft().result()
+            pending.append((pool.submit(job), job))
+            while len(pending) > 2 * threads + 1 or pending and not chunks.has_more(file):
+                if by_line:
+                    _lend_a_hand(pending)
+                yield pending.popleft()[0].result()
         while pending:
-            yield pending.popleft().result()
+            yield pending.popleft()[0].result()
+
+
+def _lend_a_hand(pending: deque[tuple[Future[Outcome], Job]]) -> None:
+    """If the caller would only wait for the oldest job, it does the newest one itself."""
+    (oldest, _), (newest, job) = pending[0], pending[-1]
+    if not oldest.done() and newest.cancel():
+        done: Future[Outcome] = Future()
+        pending[-1] = done, job
+        try:
+            done.set_result(job())
+        except Exception as error:  # it is raised in its turn
+            done.set_exception(error)
 
 
 def _ahead(blocks: Iterator[bytes], pool: ThreadPoolExecutor) -> Iterator[bytes]:
