@@ -72,10 +72,11 @@ class SourceCache(NullCache):
         if cres.library.has_dynamic_globals:
             return
         path = self._path(sig, cres.codegen)
+        *payload, environments = cres._reduce()  # an empty one is never used, but would import much of the compiler
         with contextlib.suppress(OSError):  # a read-only or full disk costs only time
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-                file.write(dumps(cres._reduce()))
+                file.write(dumps((*payload, [callee for callee in environments if callee.consts])))
             os.chmod(file.name, 0o644)
             os.replace(file.name, path)
 
