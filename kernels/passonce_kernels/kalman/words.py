@@ -87,9 +87,10 @@ def scale_words(lexicon: Lexicon, design: Design, example: Record, learning: boo
     """Write down z and Z; and, if `learning`, count the words and add them to Z."""
     words, slots, counting = lexicon.words, design.word_slots, learning and lexicon.masses.size > 0
     y, weight = (int(example.y), min(example.weight, 1.0)) if counting else (0, 0.0)
-    joins, mass = example.joins, quad(0.0)
+    first_count, joins, mass = RATIOS + lexicon.evidence, example.joins, quad(0.0)
     for k in range(example.words_start, example.words_stop, 4):
-        fetch_coming(words, RATIOS, design, k)
+        fetch_coming(words, BOOST, design, k)
+        fetch_coming(words, first_count, design, k)
         x, (sums, credits) = load(design.word_z, k), gather(words, slots, k, TOTAL)
         z, counts = x * gather(words, slots, k, BOOST)[0], magnitudes(x) * weight
         store(design.word_z, k, z)
@@ -97,7 +98,7 @@ def scale_words(lexicon: Lexicon, design: Design, example: Record, learning: boo
         if learning:
             scatter(words, slots, k, TOTAL, sums + z * joins, credits - counts)
         if counting:
-            add_at(words, slots, k, RATIOS + lexicon.evidence + y, counts)
+            add_at(words, slots, k, first_count + y, counts)
             mass = mass + counts
             if any_negative(credits - counts):
                 refresh_stale(lexicon, design, k, k + 4)
