@@ -13,6 +13,7 @@ from passonce import formats
 from passonce.errors import BadInput
 from passonce.formats import Reading, streaming
 from tests.parsing import samples
+from tests.parsing.fuzzing import mutated
 from tests.parsing.twins import json_features, rows_of
 
 
@@ -38,6 +39,37 @@ def test_examples_mean_what_json_reads(format):
         assert [row[1:] for row in rows_of(batch)] == wanted
         assert [type(batch.y[row]) for row in range(8)] == [type(each["y"]) for each in examples]
         assert (batch.ids or [None] * 8) == [str(each["id"]) if "id" in each else None for each in examples]
+
+
+@pytest.mark.parametrize("label", [None, "y"], ids=["wrapped", "flat"])
+def test_the_short_cut_for_plain_fields_changes_nothing(label):
+    """A column with a role turns it off."""
+    random = Random(3)
+    texts = [
+        "",
+        "a",
+        "7",
+        "007",
+        "y",
+        "a b",
+        "é",
+        'a"b',
+        "a\\b",
+        "10:30",
+        "2024-02-29",
+        *("k" * n for n in range(30, 35)),
+    ]
+
+    def outcome(data, columns):
+        parsed = read(data, "ndjson", label=label, skip=True, columns=columns)
+        return rows_of(parsed.batch), [str(reason) for reason in parsed.reasons]
+
+    for _ in range(300):
+        values = [*texts, 0, -1.5, 1e21, True, None, [1], {"a": 2}]
+        x = {random.choice(texts): random.choice(values) for _ in range(12)}
+        line = json.dumps({**x, "y": 1} if label else {"x": x, "y": 1}, separators=random.choice([None, (",", ":")]))
+        data = mutated(random, line.encode() + b"\n") + line.encode()
+        assert outcome(data, ()) == outcome(data, (("absent", "ignore"),))
 
 
 def halfway_points(random):

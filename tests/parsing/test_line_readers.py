@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections import Counter
 from random import Random
 
 import pytest
@@ -57,6 +58,7 @@ def test_a_feature_is_the_same_in_every_format(format, line, json):
         ("libsvm", "1 -4:1", "index:value"),
         ("libsvm", "1 4:nan", "index:value"),
         ("libsvm", "1 4:1,5", "index:value"),
+        ("libsvm", "1 4:1\x0b5:1", "index:value"),
         ("libsvm", "1 4:1 qid:3", "index:value"),
         ("libsvm", "1 4:1e400", "too large"),
         ("libsvm", "1 | a", "format=vw"),
@@ -88,6 +90,16 @@ def test_what_those_tools_repair_or_cut_short_is_refused(format, line, complaint
 @pytest.mark.parametrize(("format", "line"), [("libsvm", b"? 4:1"), ("vw", b"? | 4:1")])
 def test_a_prediction_ignores_the_label(format, line):
     assert rows_of(formats.read(line, Reading(format, labelled=False)).batch) == [(1, None, 1, [("number", "4", 1)])]
+
+
+def test_keys_that_differ_only_in_their_last_bits_are_sorted_and_summed():
+    random = Random(1)
+    for _ in range(50):
+        indices = random.choices(
+            [3, 2**28 - 1, 2**28, 2**28 + 1, 2**33, 2**40, 2**40 + 1, 10**17], k=random.randint(2, 70)
+        )
+        x = formats.read(" ".join(["1", *(f"{index}:1" for index in indices)]).encode(), Reading("libsvm")).batch.x
+        assert list(zip(x.keys.tolist(), x.values.tolist())) == sorted(Counter(indices).items())
 
 
 def test_a_stream_keeps_its_order_and_its_line_numbers(monkeypatch):

@@ -5,6 +5,7 @@ import numpy as np
 from passonce_kernels.arrays import Bytes, Ints
 from passonce_kernels.jit import kernel
 from passonce_kernels.parsing.faults import CUT_OFF, NO_COMMA, NO_OBJECT, NO_X, OPEN_ARRAY, REPEATED_KEY, UNKNOWN_KEY
+from passonce_kernels.parsing.json_fields import read_plain_fields
 from passonce_kernels.parsing.json_tokens import (
     CLOSE_LIST,
     CLOSE_OBJECT,
@@ -155,7 +156,8 @@ def _read_object(data: Bytes, at: int, sheet: Sheet, flat: bool) -> tuple[int, i
     if peek(data, at) == CLOSE_OBJECT:
         return at + 1, found
     while True:
-        start, at = at, read_name(data, at, sheet, 1)
+        start = read_plain_fields(data, at, sheet) if flat and not sheet.columns else at
+        at = read_name(data, start, sheet, 1)
         key = _choose_role(sheet, flat)
         if key == HAS_OTHER:
             refuse(sheet, UNKNOWN_KEY, start)

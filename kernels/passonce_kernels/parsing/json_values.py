@@ -15,6 +15,7 @@ from passonce_kernels.parsing.faults import (
     TOO_DEEP,
     TOO_LONG,
 )
+from passonce_kernels.parsing.json_fields import read_plain_fields
 from passonce_kernels.parsing.json_tokens import (
     CLOSE_LIST,
     OPEN_LIST,
@@ -63,7 +64,8 @@ def read_value(data: Bytes, at: int, sheet: Sheet, top: int) -> int:
                 return unexpected(data, at, sheet, NO_COMMA)
             at = skip_space(data, at + 1, sheet)
         if closers[U(level)] != CLOSE_LIST:
-            at = read_name(data, at, sheet, level)
+            plain = (level == 1) & (sheet.roles[0] == AS_FEATURE) & (sheet.columns == 0)
+            at = read_name(data, read_plain_fields(data, at, sheet) if plain else at, sheet, level)
         else:
             at = _read_vector(data, at, sheet) if (level == 1) & (sheet.roles[0] == AS_FEATURE) else at
             at = _name_position(at, sheet, level)

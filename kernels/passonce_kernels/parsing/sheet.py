@@ -11,7 +11,7 @@ import numpy as np
 from passonce_kernels.parsing.faults import INFINITE_SUM, TOO_MANY
 from passonce_kernels.parsing.octets import U
 from passonce_kernels.parsing.parts import inlined, part
-from passonce_kernels.parsing.sorting import sort_features
+from passonce_kernels.parsing.sorting import RUN, sort_features
 
 Sheet = Any
 Sheets = Any  # an array of one, which numba takes from Python far faster than a record
@@ -68,6 +68,7 @@ def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, no
         "column_roles": (np.int64, MOST_COLUMNS),
         "letters": (np.int32, LETTERS),
         # Scratch. `text` spells the feature being read, such as `.user.town=Köln`.
+        "heads": (np.int32, RUN),
         "spare_keys": (np.uint64, row_features),
         "spare_values": (np.float64, row_features),
         "wholes": (np.uint64, row_features + MARGIN),

@@ -3,11 +3,28 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from passonce_kernels.parsing.octets import U
 from passonce_kernels.parsing.parts import inlined, part
 
 RUN = 32  # features sorted by rank before any are merged
+
+
+@intrinsic
+def _count_below(typing: Any, heads: Any, bound: Any) -> Any:
+    """Among `RUN` of them, in one vector comparison."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        run, data = ir.VectorType(ir.IntType(32), RUN), context.make_array(heads)(context, builder, values[0]).data
+        first = builder.insert_element(run(None), values[1], run.element(0))
+        all_heads = builder.load(builder.bitcast(data, run.as_pointer()), align=1)
+        below = builder.icmp_signed("<", all_heads, builder.shuffle_vector(first, first, run(None)))
+        return builder.zext(builder.ctpop(builder.bitcast(below, ir.IntType(RUN))), ir.IntType(64))
+
+    return types.int64(heads, types.int32), emit
 
 
 @inlined
@@ -39,20 +56,25 @@ def _set_aside(sheet: Any, start: int, count: int) -> None:
 
 
 @inlined
+def _head(key: np.uint64) -> int:
+    """31 bits that keep the keys' order and nearly always tell them apart: a hash's top ones, or a small index."""
+    return np.int64(max(key >> U(33), min(key, U(2**28))))
+
+
+@inlined
 def _sort_run(sheet: Any, start: int, count: int) -> None:
     """A key's place is the number of smaller ones. Counting them takes no branch, where hashes would foil any guess."""
-    keys, values, spare = sheet.keys, sheet.values, sheet.spare_keys
+    keys, values, heads = sheet.keys, sheet.values, sheet.heads
     _set_aside(sheet, start, count)
-    for k in range(count, RUN):
-        spare[U(k)] = ~U(0)
+    for k in range(RUN):
+        heads[U(k)] = _head(sheet.spare_keys[U(k)]) if k < count else 2**31 - 1
     taken = 0
     for k in range(count):
-        key, value, rank = spare[U(k)], sheet.spare_values[U(k)], 0
-        for other in range(RUN):
-            rank += spare[U(other)] < key
-        while taken >> rank & 1:  # by a repeat
-            if _precedes(key, value, key, values[U(start + rank)]):
-                value, values[U(start + rank)] = values[U(start + rank)], value
+        key, value, rank = sheet.spare_keys[U(k)], sheet.spare_values[U(k)], _count_below(heads, heads[U(k)])
+        while taken >> rank & 1:  # by the same head
+            at = U(start + rank)
+            if _precedes(key, value, keys[at], values[at]):
+                key, value, keys[at], values[at] = keys[at], values[at], key, value
             rank += 1
         keys[U(start + rank)], values[U(start + rank)] = key, value
         taken |= 1 << rank
