@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import time
 from http.client import HTTPResponse
 
 import pytest
@@ -65,6 +66,31 @@ def test_pipelined_requests_are_answered_in_order(service, name):
         assert [wire.reply()[2]["version"] for _ in range(6)] == [1, 1, 2, 2, 3, 3]
         wire.send(request("/learn", b"") + learn + learn)
         assert [wire.reply()[2].get("version") for _ in range(3)] == [None, 4, 5]
+
+
+def test_a_known_head_is_no_licence_for_what_follows_it(service, name):
+    learn = request(f"/learn?model={name}")
+    hidden = request(f"/learn?model={name}", learn)
+    with Wire(service) as wire:
+
+        def answer(*parts):
+            for part in parts:
+                wire.send(part)
+                time.sleep(0.05)  # so that each is read by itself
+            return wire.reply()[2].get("version")
+
+        assert [answer(learn), answer(learn), answer(learn[:-1], learn[-1:]), answer(learn + b"\r\n")] == [1, 2, 3, 4]
+        assert answer(hidden[: -len(learn)], learn) is None  # it is a body here, and no request
+        assert [answer(learn + learn), answer(), answer(learn, learn), answer()] == [5, 6, 7, 8]
+        assert answer(learn.replace(b"localhost", b"elsewhere")) is None
+
+
+def test_an_idle_connection_is_closed_after_a_known_head_too(service, name):
+    with Wire(service) as wire:
+        for version in (1, 2):
+            wire.send(request(f"/learn?model={name}"))
+            assert wire.reply()[2]["version"] == version
+        assert wire.socket.recv(1) == b""
 
 
 def test_a_request_may_come_a_byte_at_a_time(service, name):

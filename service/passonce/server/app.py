@@ -23,7 +23,7 @@ from passonce.server.predicting import Predicting
 from passonce.server.prometheus import Gauges
 from passonce.server.service import Service
 from passonce.server.settings import Settings
-from passonce.server.shortcut import Connection
+from passonce.server.shortcut import Connection, Head
 
 log = logging.getLogger("passonce")
 
@@ -38,6 +38,7 @@ class App:
             "/learn": {"POST": Learning(service)},
             "/predict": {"GET": predicting, "POST": predicting},
         }
+        self.heads: dict[bytes, Head] = {}  # that the shortcut knows
         self.api = routes.build(service, self.bodies, self.gauges)
         self.api.add_exception_handler(PassonceError, _refusal)
 

@@ -20,13 +20,12 @@ class Groups(Generic[Key, Item]):
         self.tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
 
     def join(self, key: Key, item: Item) -> asyncio.Future[Any]:
-        loop = asyncio.get_running_loop()
         if key not in self.waiting:
             self.waiting[key] = []
-            task = loop.create_task(self._drain(key))
+            task = asyncio.create_task(self._drain(key))
             self.tasks.add(task)
             task.add_done_callback(self.tasks.discard)
-        future = loop.create_future()
+        future: asyncio.Future[Any] = asyncio.Future()
         self.waiting[key].append((item, future))
         return future
 

@@ -5,7 +5,7 @@ import functools
 import gzip
 import io
 import zlib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
@@ -19,8 +19,8 @@ from passonce.errors import BadInput, PassonceError, TooLarge, Unauthorized, Una
 
 Headers = dict[bytes, bytes]
 Options = Mapping[str, str]
-Reply = tuple[int, list[tuple[bytes, bytes]], bytes]  # a status, headers and a body
-Route = Callable[["Query", Headers, bytes], Awaitable[Any]]
+Reply = tuple[int, tuple[tuple[bytes, bytes], ...], bytes]  # a status, any unusual headers, and JSON
+Route = Callable[["Query", Headers, bytes], asyncio.Future[Any]]
 
 OWN_KEYS = ("x", "id", "min_version")
 QUERY_KEYS = ("model", "task", "explain", *OWN_KEYS, *formats.OPTIONS)
@@ -137,8 +137,7 @@ def _too_large(largest: int) -> TooLarge:
 
 
 def reply(content: Any, status: int = 200, *more: tuple[bytes, bytes]) -> Reply:
-    body = msgspec.json.encode(content)
-    return status, [JSON, (b"content-length", b"%d" % len(body)), *more], body
+    return status, more, msgspec.json.encode(content)
 
 
 def refusal(error: PassonceError) -> Reply:
@@ -148,6 +147,7 @@ def refusal(error: PassonceError) -> Reply:
 
 
 async def deliver(send: Send, reply: Reply) -> None:
-    status, headers, body = reply
+    status, more, body = reply
+    headers = [JSON, (b"content-length", b"%d" % len(body)), *more]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

@@ -50,7 +50,7 @@ def read(bodies: Sequence[Body], reading: Reading, task: Task | None) -> tuple[L
                 return
             if can_group(reading):
                 batch, counts, _ = formats.read_many([body.data for body in bodies[start:stop]], reading)
-                parts.extend(Part(rows, b.key, task, entry=b.entry) for rows, b in zip(counts, bodies[start:stop]))
+                parts.extend([Part(rows, b.key, task, entry=b.entry) for rows, b in zip(counts, bodies[start:stop])])
                 batches.append(batch)
                 return
         except BadInput as error:

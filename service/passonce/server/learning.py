@@ -1,7 +1,6 @@
 """POST /learn."""
 
 import asyncio
-from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -24,15 +23,15 @@ class Learning:
         self.groups: Groups[Shared, Body] = Groups(self._learn)
         self.readers = ThreadPoolExecutor(2, "reader")
 
-    def __call__(self, query: Query, headers: Headers, data: bytes) -> Awaitable[Json]:
+    def __call__(self, query: Query, headers: Headers, data: bytes) -> asyncio.Future[Json]:
         if query.own:
             raise BadInput(f"{next(iter(query.own))}= is for /predict; /learn takes its examples in the body")
         if not data or data.isspace():
             raise BadInput('the body is empty: send examples, such as {"x": {"age": 31}, "y": "yes"}')
         body = Body(data, intake.key_of(headers.get(b"idempotency-key")))
-        return (
-            self.groups.join(query.shared, body) if len(data) <= SMALL_BODY else self._learn_alone(query.shared, body)
-        )
+        if len(data) > SMALL_BODY:
+            return asyncio.create_task(self._learn_alone(query.shared, body))
+        return self.groups.join(query.shared, body)
 
     async def _learn_alone(self, shared: Shared, body: Body) -> Json:
         (outcome,) = await self._learn(shared, [body])

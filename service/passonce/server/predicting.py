@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 from typing import Any
@@ -31,7 +30,7 @@ class Predicting:
         self.groups: Groups[Shared, bytes] = Groups(self._predict_group)
         self.large = ThreadPoolExecutor(2, "predictor")  # apart, so that small requests never queue behind them
 
-    def __call__(self, query: Query, _: Headers, data: bytes) -> Awaitable[Json]:
+    def __call__(self, query: Query, _: Headers, data: bytes) -> asyncio.Future[Json]:
         shared, own = query
         if "x" in own:
             data = _example_in(own)
@@ -40,12 +39,12 @@ class Predicting:
         elif not data or data.isspace():
             raise BadInput('there is nothing to predict: give x=JSON, or POST a body such as {"x": {"age": 31}}')
         if "min_version" in own:
-            return self._predict_from(own["min_version"], shared, data)
+            return asyncio.create_task(self._predict_from(own["min_version"], shared, data))
         return self._predict(shared, data)
 
-    def _predict(self, shared: Shared, data: bytes) -> Awaitable[Json]:
+    def _predict(self, shared: Shared, data: bytes) -> asyncio.Future[Json]:
         if len(data) > SMALL_BODY:
-            return self._predict_alone(shared.model, shared.options, data)
+            return asyncio.create_task(self._predict_alone(shared.model, shared.options, data))
         return self.groups.join(shared, data)
 
     async def _predict_group(self, shared: Shared, bodies: list[bytes]) -> list[Any]:

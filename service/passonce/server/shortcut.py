@@ -1,13 +1,16 @@
 """A way past ASGI for small requests to /learn and /predict, on which ASGI would cost more than the work itself.
 
-uvicorn still parses, times out and closes the connection. Whatever is not plain takes the ordinary way.
+uvicorn still parses, times out and closes the connection. Whatever is not plain takes the ordinary way. A steady sender
+repeats a few heads byte for byte, so a head that was once parsed and let in is known from then on.
 """
 
 import asyncio
+import functools
 import logging
 import time
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from passonce.errors import PassonceError
@@ -20,22 +23,30 @@ if TYPE_CHECKING:
 log = logging.getLogger("passonce")
 
 NOT_PLAIN = frozenset((b"content-encoding", b"transfer-encoding", b"expect", b"upgrade"))
+HEADS_KNOWN = 512
+
+
+class Head(msgspec.Struct, frozen=True, gc=False):
+    path: str
+    route: Route
+    query: Query
+    headers: Headers
+    length: int
 
 
 class Exchange:
     """One request. To uvicorn it is a `RequestResponseCycle`, so later requests queue and a shutdown waits for it."""
 
-    body, began = b"", 0.0
-    keep_alive, response_started, response_complete, disconnected = True, False, False, False
+    began, keep_alive, response_started, response_complete, disconnected = 0.0, True, False, False, False
     message_event = asyncio.Event()  # uvicorn sets it, and nothing waits for it
 
-    def __init__(self, connection: "Connection", path: str, route: Route, query: Query, headers: Headers) -> None:
-        self.connection, self.path, self.route, self.query, self.headers = connection, path, route, query, headers
+    def __init__(self, connection: "Connection", head: Head, body: bytes) -> None:
+        self.connection, self.head, self.body = connection, head, body
 
     def start(self) -> None:
-        self.began = time.perf_counter()
+        head, self.began = self.head, time.perf_counter()
         try:
-            asyncio.ensure_future(self.route(self.query, self.headers, self.body)).add_done_callback(self._finish)
+            head.route(head.query, head.headers, self.body).add_done_callback(self._finish)
         except PassonceError as error:
             self.connection.loop.call_soon(self._send, http.refusal(error))  # once the parser has returned
 
@@ -45,23 +56,30 @@ class Exchange:
         except PassonceError as error:
             reply = http.refusal(error)
         except Exception:
-            log.exception("%s failed", self.path)
+            log.exception("%s failed", self.head.path)
             reply = http.reply({"detail": "the server failed; its log has the cause"}, 500)
         self._send(reply)
 
     def _send(self, reply: Reply) -> None:
-        connection, (status, headers, body) = self.connection, reply
-        connection.own.gauges.observe(self.path, self.query.shared.model, status, time.perf_counter() - self.began)
+        connection, head, (status, more, body) = self.connection, self.head, reply
+        connection.own.gauges.observe(head.path, head.query.shared.model, status, time.perf_counter() - self.began)
         self.response_complete = True
         if connection.transport.is_closing():
             return
-        if not self.keep_alive:
-            headers.append((b"connection", b"close"))
-        head = b"\r\n".join(map(b": ".join, connection.server_state.default_headers + headers))
-        connection.transport.write(b"%b%b\r\n\r\n%b" % (STATUS_LINE[status], head, body))
+        opening = _opening(status, self.keep_alive, *connection.server_state.default_headers, *more)
+        connection.transport.write(b"%b%d\r\n\r\n%b" % (opening, len(body), body))
         if not self.keep_alive:
             connection.transport.close()
         connection.on_response_complete()
+
+
+@functools.lru_cache(maxsize=16)
+def _opening(status: int, keep_alive: bool, *headers: tuple[bytes, bytes]) -> bytes:
+    """A reply up to the value of its Content-Length."""
+    closing = [] if keep_alive else [(b"connection", b"close")]
+    return STATUS_LINE[status] + b"\r\n".join(
+        map(b": ".join, [*headers, *closing, http.JSON, (b"content-length", b"")])
+    )
 
 
 class Connection(HttpToolsProtocol):
@@ -70,10 +88,32 @@ class Connection(HttpToolsProtocol):
     def __init__(self, *arguments: Any, **keys: Any) -> None:
         super().__init__(*arguments, **keys)
         self.own: App = self.config.app  # type: ignore[assignment]
+        self.parsing = False  # whether the parser is within a request
+
+    def data_received(self, data: bytes) -> None:
+        if self.parsing or len(data) > SMALL_BODY or not self._is_free():
+            super().data_received(data)
+            return
+        (text, _, body), known = data.partition(b"\r\n\r\n"), self.own.heads
+        if (head := known.get(text)) and len(body) == head.length:
+            self._unset_keepalive_if_required()
+            self.cycle = Exchange(self, head, body)
+            self.cycle.start()
+            return
+        self.cycle = None
+        super().data_received(data)
+        if type(self.cycle) is Exchange and not self.parsing and self.cycle.body == body:
+            if len(known) == HEADS_KNOWN:
+                known.clear()
+            known[text] = self.cycle.head
+
+    def on_message_begin(self) -> None:
+        self.parsing = True
+        super().on_message_begin()
 
     def on_headers_complete(self) -> None:
-        if exchange := self._shortcut():
-            self.cycle = exchange
+        if head := self._plain_head():
+            self.cycle = Exchange(self, head, b"")
         else:
             super().on_headers_complete()
 
@@ -84,29 +124,32 @@ class Connection(HttpToolsProtocol):
             super().on_body(body)
 
     def on_message_complete(self) -> None:
+        self.parsing = False
         if type(self.cycle) is Exchange:
             self.cycle.start()
         else:
             super().on_message_complete()
 
-    def _shortcut(self) -> Exchange | None:
+    def _is_free(self) -> bool:
+        return (self.cycle is None or self.cycle.response_complete) and not self.flow.write_paused
+
+    def _plain_head(self) -> Head | None:
         target, _, query = self.url.partition(b"?")
         path, parser, headers, service = target.decode("latin-1"), self.parser, dict(self.headers), self.own.service
         if (
             (methods := self.own.busy.get(path))
             and (route := methods.get(parser.get_method().decode()))
-            and (self.cycle is None or self.cycle.response_complete)
+            and self._is_free()
             and parser.get_http_version() == "1.1"
             and parser.should_keep_alive()
             and NOT_PLAIN.isdisjoint(headers)
-            and int(headers.get(b"content-length", 0)) <= min(SMALL_BODY, service.settings.max_body)
+            and (length := int(headers.get(b"content-length", 0))) <= min(SMALL_BODY, service.settings.max_body)
             and b"#" not in query
             and service.ready.is_set()
-            and not self.flow.write_paused
         ):
             try:
                 access.check(service.settings, path, headers)
-                return Exchange(self, path, route, http.query_of(query, headers.get(b"content-type", b"")), headers)
+                return Head(path, route, http.query_of(query, headers.get(b"content-type", b"")), headers, length)
             except PassonceError:
                 pass  # the ordinary way refuses it
         return None
