@@ -234,6 +234,10 @@ class Batch:
         x, y = self.x.take(rows), self.y.take(rows).compact()
         return Batch(x, y, self.weights[rows], self.lines[rows], ids, bare, self.notices)
 
+    def counted(self) -> "Batch":
+        """The rows that weigh more than 0."""
+        return self if np.count_nonzero(self.weights) == len(self) else self.take(np.flatnonzero(self.weights))
+
     def without(self, rows: Sequence[int]) -> "Batch":
         return self.take(np.delete(np.arange(len(self)), rows)) if len(rows) else self
 

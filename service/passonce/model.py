@@ -107,7 +107,7 @@ class Model:
         """The rows that cannot be learned. Raises `BadInput` if none can, for a reason that is no one row's."""
         if batch.input != self.learner.input:
             raise BadInput(f"these examples were read as {batch.input}, and this model takes {self.learner.input}")
-        counted = _counted(batch)
+        counted = batch.counted()
         faults = self.learner.check(counted, task) if len(counted) else {}
         if faults and counted is not batch:
             rows = np.flatnonzero(batch.weights).tolist()
@@ -125,7 +125,7 @@ class Model:
         """Learn rows that passed `check`. Returns the marks of those that weigh more than 0."""
         for notice in batch.notices:
             self.warn(notice)
-        counted = _counted(batch)
+        counted = batch.counted()
         if not len(counted):
             return {}
         if served and counted is not batch:
@@ -138,7 +138,7 @@ class Model:
 
     def relearn(self, batch: Batch) -> None:
         """Learn rows again, in a later pass. The version and the metrics count an example once."""
-        if len(counted := _counted(batch)):
+        if len(counted := batch.counted()):
             self.learner.relearn(counted)
 
     def warn(self, notice: Notice) -> None:
@@ -167,10 +167,6 @@ class Model:
         model.learner.restore(stored.part("learner"))
         model.history.restore(stored.part("curve"))
         return model
-
-
-def _counted(batch: Batch) -> Batch:
-    return batch if batch.weights.all() else batch.take(np.flatnonzero(batch.weights))
 
 
 def _bytes_of(state: State) -> int:

@@ -26,7 +26,7 @@ Buffer = bytes | bytearray | memoryview
 
 class Tensor(msgspec.Struct):
     dtype: str
-    shape: list[int]
+    shape: tuple[int, ...]
     data_offsets: tuple[int, int]
 
 
@@ -44,9 +44,9 @@ def pack(state: State, kind: str, version: int) -> list[Buffer]:
     pieces: list[Buffer] = []
     end = 0
     for name, array in sorted(arrays.items(), key=lambda item: -item[1].itemsize):  # widest first keeps all aligned
-        header[name] = Tensor(DTYPE_NAMES[array.dtype], list(array.shape), (end, end + array.nbytes))
+        header[name] = Tensor(DTYPE_NAMES[array.dtype], array.shape, (end, end + array.nbytes))
         end += array.nbytes
-        pieces.append(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        pieces.append(array.ravel().view(np.uint8).data)
     text = msgspec.json.encode(header)
     text += b" " * (-len(text) % 8)
     pieces.insert(0, text[CHECKED_FROM - 8 :])

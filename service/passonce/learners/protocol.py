@@ -8,6 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from passonce.batch import Batch, Faults, Input, Notice
 from passonce.spec import Spec, Task
 from passonce.state import Json, State, Stored
@@ -15,6 +17,10 @@ from passonce_kernels.arrays import Bytes, Flags, Floats, Indices, Rows
 
 Marks = dict[str, Floats]  # each row's score before it was learned, by metric; the first is a loss
 BASELINE = "baseline"  # an optional last mark, for the learning curve alone: the loss of a guess that never looks at x
+
+
+def joined(runs: Sequence[Marks]) -> Marks:
+    return runs[0] if len(runs) == 1 else {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
 
 
 class Learner(ABC):

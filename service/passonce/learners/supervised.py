@@ -14,7 +14,7 @@ from passonce.learners.metrics import ClassMetrics, QuantityMetrics
 from passonce.learners.monitoring.columns import MixedColumns
 from passonce.learners.monitoring.labels import Order, Spellings, counts_as_classes
 from passonce.learners.monitoring.opening import Opening
-from passonce.learners.protocol import Estimator, Learner, Marks, Scorer
+from passonce.learners.protocol import Estimator, Learner, Marks, Scorer, joined
 from passonce.learners.scorers import ClassScorer, QuantityScorer
 from passonce.learners.targets import Classes, faults_at, label_faults, task_of
 from passonce.learners.vocabulary import Vocabulary
@@ -70,7 +70,7 @@ class Supervised(Learner):
             runs.append(self.scores.add(values, examples.y, earlier))
             self.order.add(examples.y)
             self.opening.add(examples, self.vocabulary, not self.classes)
-        return runs[0] if len(runs) == 1 else {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
+        return joined(runs)
 
     def relearn(self, batch: Batch) -> None:
         assert self.estimator

@@ -12,7 +12,7 @@ import numpy as np
 from passonce import limits, packing
 from passonce.batch import Batch, Faults, Labels, Notice
 from passonce.errors import BadInput, Conflict, NotFound, PassonceError, Unavailable
-from passonce.learners.protocol import Marks
+from passonce.learners.protocol import Marks, joined
 from passonce.model import SNAPSHOT, SNAPSHOT_VERSION, Model
 from passonce.spec import PendingSpec, Task
 from passonce.state import Json, State, Stored
@@ -122,10 +122,10 @@ class Slot:
             return None
         if faults:
             return None
-        counted = np.concatenate([[0], np.cumsum(batch.weights > 0)])
-        versions = (model.version + counted[[0, *accumulate(part.rows for part in parts)]]).tolist()
+        by_row = list(accumulate((batch.weights > 0).tolist(), initial=model.version))
+        versions = [by_row[row] for row in accumulate([part.rows for part in parts], initial=0)]
         self._feed(model, batch, parts[0].task)
-        return [self._reply(part, versions[n], versions[n + 1], []) for n, part in enumerate(parts)]
+        return [self._reply(part, before, after, []) for part, before, after in zip(parts, versions, versions[1:])]
 
     def _learn_part(self, batch: Batch, part: Part) -> Json:
         if part.key is not None and part.key in self.replies:
@@ -161,8 +161,7 @@ class Slot:
 
     def _feed(self, model: Model, batch: Batch, task: Task | None, live: Marks | None = None) -> None:
         """Learn rows that passed the check, in turns, and pass them on to any challengers."""
-        if not batch.weights.all():
-            batch = batch.take(np.flatnonzero(batch.weights))
+        batch = batch.counted()
         served = self.waiting.remove(batch.ids) if batch.ids and self.waiting else None
         runs = []
         for start, stop in self.learning.slices(len(batch)):
@@ -178,8 +177,7 @@ class Slot:
             if len(self.held) > 10_000 or sum(held.nbytes for held in self.held) > limits.BACKLOG_BYTES:
                 self.held = None
         if runs and self.feed:
-            marks = {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
-            self.feed(events.Follow(self.name, self.fed - len(batch), batch, marks, model.task))
+            self.feed(events.Follow(self.name, self.fed - len(batch), batch, joined(runs), model.task))
 
     def _follow(self, event: events.Follow) -> None:
         model, challenge = self.require_model(), self.challenge

@@ -47,7 +47,7 @@ class Passes:
             for rows in slices([batch]):
                 self.model.learn_checked(rows)
             if self.plan.passes == "auto" or (more and not learner.revisits):
-                self.kept.add(batch if batch.weights.all() else batch.take(np.flatnonzero(batch.weights)))
+                self.kept.add(batch.counted())
 
     def another(self) -> None:
         self.made += 1
