@@ -16,7 +16,6 @@ from passonce_kernels.kalman.design import (
     Records,
     clip,
     put_in_block,
-    put_in_tail,
     record,
 )
 from passonce_kernels.kalman.scaling import CLIP, SAMPLES, follow_spread, settle, standardise
@@ -77,11 +76,11 @@ def admit(tally: Record, column: Record, role: int, numbers: Records, features: 
 
 @step
 def emit(features: Records, block: Records, tail: Records, example: Record, slot: int, z: float) -> None:
-    seat = features[slot].seat
-    if seat >= 0:
-        put_in_block(block, example, seat, z)
-    else:
-        put_in_tail(tail, example, slot, z)
+    """Put it in both places and keep one, since the processor cannot guess which categories have seats."""
+    seat, seated, slotted = features[slot].seat, block[example.block_stop], tail[example.tail_stop]
+    seated.seat, seated.z, slotted.slot, slotted.z = seat, z, slot, z
+    example.block_stop += np.uint64(seat >= 0)
+    example.tail_stop += np.uint64(seat < 0)
 
 
 @step
