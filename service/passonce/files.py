@@ -1,6 +1,7 @@
 """Writes that survive a crash."""
 
 import os
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -21,6 +22,15 @@ def replace(path: Path, pieces: Iterable[Buffer]) -> None:
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def remove(path: Path) -> None:
+    """The name goes now. Freeing a large file's blocks is slow, and is left to whoever closes it last: a thread."""
+    file = path.open("rb")
+    try:
+        path.unlink()
+    finally:
+        threading.Thread(target=file.close, name="removal").start()
 
 
 def make_folder(folder: Path) -> None:

@@ -65,7 +65,7 @@ class Folder:
         oldest = [0, *self._find(CHECKPOINT)][-2]
         for generation, path in [*self._find(CHECKPOINT).items(), *self._find(JOURNAL).items()]:
             if generation < oldest:
-                path.unlink()
+                files.remove(path)
 
     def snapshots(self) -> list[Json]:
         """Those kept, and the checkpoints, oldest first."""
