@@ -19,11 +19,13 @@ from passonce_kernels.kalman.design import (
     record,
 )
 from passonce_kernels.kalman.scaling import CLIP, SAMPLES, follow_spread, settle, standardise
+from passonce_kernels.prefetch import prefetch
 
 UNSEEN, SCALED, PLAIN, TEXT, SPARSE = range(5)  # a column's role. SPARSE is a number that is treated as a word.
 NEVER, QUANTITY, INDICATOR = range(3)  # the quota of seats that a feature may draw on
 MOST_NUMBERS = 4096
 CODES = 31
+AHEAD = 20  # entries by which prefetching leads
 
 COLUMN = record(role=np.uint8, index=np.uint32)  # of its number if SCALED, else of its slot
 FEATURE = record(seat=np.int32, quota=np.uint8, sightings=np.uint8)  # seat -1 is the tail
@@ -137,11 +139,18 @@ def call_frequent(tally: Record, features: Records, seats: Ints, room: Ints, tai
 
 
 @step
+def fetch_features(layout: Layout, rows: Rows, k: int, last: int) -> None:
+    """Ask for an entry's column well ahead, and for its feature once that has come."""
+    prefetch(layout.columns, rows.columns[np.uint64(min(k + 2 * AHEAD, last))])
+    prefetch(layout.features, layout.columns[np.uint32(rows.columns[np.uint64(min(k + AHEAD, last))])].index)
+
+
+@step
 def encode(layout: Layout, rows: Rows, design: Design, last_seen: Ints, learning: bool) -> bool:
     """Fill the design, whose examples are zeroed, and return whether it has words. `last_seen` is zeroed scratch."""
     tally, numbers, features = layout.tally[0], layout.numbers, layout.features
     examples, block, tail = design.examples, design.block, design.tail
-    words = 0
+    words, last = 0, rows.indptr[-1] - 1
     for i in range(examples.size):
         example, usual = examples[i], 0
         example.words_start = words
@@ -155,6 +164,7 @@ def encode(layout: Layout, rows: Rows, design: Design, last_seen: Ints, learning
         while k < stop:
             at, x, k = np.uint32(rows.columns[np.uint64(k)]), rows.values[np.uint64(k)], k + 1
             column = layout.columns[at]
+            fetch_features(layout, rows, k, last)
             role = np.int64(column.role)
             if role == UNSEEN:
                 role = first_role(tally, rows.kinds[at], x)
