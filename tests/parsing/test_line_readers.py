@@ -27,6 +27,20 @@ def test_lines_mean_what_the_twin_reads(format):
         assert (rows_of(formats.read(data, Reading(format)).batch), []) == read_lines(data, format)
 
 
+@pytest.mark.parametrize(("format", "head"), [("libsvm", "1"), ("vw", "1 |")])
+def test_a_pair_of_any_length_is_read_wherever_it_falls_in_a_line(format, head):
+    random = Random(0)
+
+    def pair():
+        decimals = random.choice([random.randrange(10), random.randrange(10), random.randrange(150)])
+        gap = random.choice([" "] * 20 + ["  ", "\t", " " * 70])
+        return f"{gap}{random.randrange(10 ** random.randint(1, 9))}:{random.uniform(-99, 99):.{decimals}f}"
+
+    lines = (head + "".join(pair() for _ in range(random.randrange(60))) for _ in range(200))
+    data = "".join(line + random.choice(["\n", " \n", "\r\n"]) for line in lines).encode()
+    assert (rows_of(formats.read(data, Reading(format)).batch), []) == read_lines(data, format)
+
+
 @pytest.mark.parametrize(
     ("format", "line", "json"),
     [

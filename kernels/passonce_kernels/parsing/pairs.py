@@ -22,7 +22,10 @@ from passonce_kernels.parsing.octets import (
 )
 from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import Sheet
+from passonce_kernels.prefetch import prefetch
 
+STRETCH = 2 * WINDOW
+AHEAD = 2048  # bytes by which prefetching leads, since another core may have read the block
 ONE = U(1 << 56)  # as eight digits
 FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 
@@ -45,9 +48,13 @@ def read_plain_pairs(data: Bytes, at: int, sheet: Sheet) -> int:
 @inlined
 def _cut(data: Bytes, at: int, sheet: Sheet, first: int) -> tuple[int, int]:
     """Leave each value as a factor, which is mostly its sign, times `whole`.`fraction`. Returns also how many."""
-    count, room, last = 0, sheet.room, data.size - 2 * WINDOW
+    count, room, last = 0, sheet.room, data.size - 2 * STRETCH
+    stretch, blanks = at - STRETCH, U(0)
     while count < room and at < last:
-        end = trailing_zeros(places_within(data, at, 0, SPACE))  # by itself, so that the next pair can start at once
+        if not blanks:
+            stretch += STRETCH
+            blanks = _blanks(data, stretch)
+        end, blanks = stretch + trailing_zeros(blanks) - at, blanks & blanks - U(1)
         marks = ~places_within(data, at, ZERO, ZERO + 9)
         colon = trailing_zeros(marks)
         if U(colon - 1) >= U(8) or data[U(at + colon)] != COLON or end >= WINDOW:
@@ -75,6 +82,13 @@ def _cut(data: Bytes, at: int, sheet: Sheet, first: int) -> tuple[int, int]:
         if ending == NEWLINE:
             return at - 1, count
     return at, count
+
+
+@inlined
+def _blanks(data: Bytes, at: int) -> np.uint64:
+    """A bit for each blank of a `STRETCH`. With several ends known, no pair waits for the one before it."""
+    prefetch(data, at + AHEAD)
+    return places_within(data, at, 0, SPACE) | places_within(data, at + WINDOW, 0, SPACE) << U(WINDOW)
 
 
 @inlined
