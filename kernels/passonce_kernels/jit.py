@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from llvmlite.binding import parse_assembly, parse_bitcode
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
@@ -66,7 +67,7 @@ class SourceCache(NullCache):
         except (OSError, pickle.UnpicklingError, EOFError):
             return None
         rtsys.initialize(target_context)  # all that loading needs of `target_context.refresh()`, which is slow
-        return CompileResult._rebuild(target_context, *payload)
+        return _rebuild(target_context, *payload)
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
@@ -86,6 +87,16 @@ class SourceCache(NullCache):
         toolchain = (sys.version_info[:2], numba.__version__, numba.config.BOUNDSCHECK, codegen.magic_tuple())
         digest = hashlib.sha256(repr((sources, toolchain, str(sig))).encode()).hexdigest()
         return cache_folder() / f"{name}-{digest[:24]}"
+
+
+def _rebuild(target_context: Any, library: Any, function: Any, *rest: Any) -> CompileResult:
+    """Load the machine code alone. Its bitcode takes as long again, and is wanted only if a caller gets compiled."""
+    name, kind, (machine_code, bitcode) = library
+    target_context.codegen()._engine._defined_symbols.add(function.llvm_cpython_wrapper_name)
+    library = name, kind, (machine_code, parse_assembly("").as_bitcode())
+    result = CompileResult._rebuild(target_context, library, function, *rest)
+    result.library._get_module_for_linking = functools.cache(lambda: parse_bitcode(bitcode))
+    return result
 
 
 @functools.cache

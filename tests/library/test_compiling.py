@@ -3,20 +3,36 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from passonce_kernels import jit
 
-CALLER = "from passonce_kernels.callee import answer, step\n@step\ndef ask():\n    return answer()"
+CALLER = "from passonce_kernels.callee import answer, step\n@step\ndef ask():\n    return answer() + {}"
 CALLEE = "from passonce_kernels.jit import step\n@step\ndef answer():\n    return {}"
-PROGRAM = "from passonce_kernels.caller import ask; print(ask(), len(ask.stats.cache_hits))"
+PROGRAM = """
+from passonce_kernels.caller import answer, ask
+print(ask(), len(ask.stats.cache_hits), len(answer.stats.cache_hits))
+"""
 
 
-def test_the_cache_is_used_and_notices_an_edit_to_a_callee_in_another_file(tmp_path):
+@pytest.fixture
+def run(tmp_path):
+    """The sum of two numbers, and whether its caller and its callee came from the cache."""
     package = shutil.copytree(jit.PACKAGE, tmp_path / "passonce_kernels", ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "caller.py").write_text(CALLER)
 
-    def run(answer):
-        (package / "callee.py").write_text(CALLEE.format(answer))
+    def run(in_caller, in_callee):
+        (package / "caller.py").write_text(CALLER.format(in_caller))
+        (package / "callee.py").write_text(CALLEE.format(in_callee))
         environment = os.environ | {"PASSONCE_CACHE": str(tmp_path / "cache")}
-        return subprocess.check_output([sys.executable, "-B", "-c", PROGRAM], cwd=tmp_path, env=environment).split()
+        printed = subprocess.check_output([sys.executable, "-B", "-c", PROGRAM], cwd=tmp_path, env=environment)
+        return tuple(map(int, printed.split()))
 
-    assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
+    return run
+
+
+def test_the_cache_is_used_and_notices_an_edit_to_a_callee_in_another_file(run):
+    assert [run(10, 1), run(10, 1), run(10, 2)] == [(11, 0, 0), (11, 1, 0), (12, 0, 0)]
+
+
+def test_an_edited_caller_is_compiled_around_its_cached_callee(run):
+    assert [run(10, 1), run(20, 1), run(20, 1)] == [(11, 0, 0), (21, 0, 1), (21, 1, 0)]
