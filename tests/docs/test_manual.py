@@ -52,7 +52,7 @@ def agrees(shown, printed):
     pattern = DECIMAL.pattern.join(re.escape(part).replace(r"\.\.\.", ".*?") for part in parts[::2])
     if not (found := re.fullmatch(pattern, printed)):
         return False
-    return all(float(a) == pytest.approx(float(b), rel=0.02, abs=0.006) for a, b in zip(parts[1::2], found.groups()))
+    return all(float(a) == pytest.approx(float(b), rel=1e-4) for a, b in zip(parts[1::2], found.groups()))
 
 
 @pytest.mark.parametrize("page", pages_with("```console"))
