@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import pycrfsuite
 
 from benchmarks import report, sets
-from passonce import Model, formats
-from passonce.rehearsal import rehearse
+from passonce import Model, readers
+from passonce.precompile import rehearse
 
 # Each is a column (0 for the word, 1 for its part of speech), a first offset and a length.
 WINDOWS = [
@@ -72,7 +72,7 @@ def ours(keys: dict[str, Any], train: sets.Part, test: sets.Part, clock: Callabl
     model = Model(learner="crf", **keys)
     rehearse({"learner": "crf", **keys})
     start = clock()
-    batch = formats.from_python(*train, None, model.reading()).batch
+    batch = readers.from_python(*train, None, model.reading()).batch
     model.learn_batch(batch)
     for passes in range(1, PASSES + 1):
         if passes > 1:

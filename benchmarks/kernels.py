@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 from benchmarks import report, sets
 from passonce import Model
-from passonce.rehearsal import rehearse
+from passonce.precompile import rehearse
 
 CONSTANTS = {"banana": (0.5, 316), "usps": (0.008, 10), "letter": (0.025, 10), "mnist": (0.02, 10), "a9a": (0.005, 100)}
 CACHE_MB = 256

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks import report, rivals, sets
 from benchmarks.quality import excess, one_pass
 from benchmarks.sets import Data, Part
-from passonce.learners.auto import Auto
+from passonce.learners.auto.auto import Auto
 
 TEXTS = ("rcv1", "sms_spam", "reuters21578", "movie_polarity_text")
 # Each mechanism, the change of method that removes it, and the sets that it is meant for.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.sets import Part
-from passonce import Model, formats
+from passonce import Model, readers
 
 CLOCK = time.process_time  # every solver here is held to one thread
 BLOCK = 4096  # rows in a call
@@ -72,7 +72,7 @@ def _steps(model: Model, rows: Part, passes: int, shares: Sequence[float]) -> It
         model.learner.keep_all()
     marks = {max(int(share * rows.rows), 1) for share in (*shares, 1)}
     for start, stop in pairwise(sorted({*range(0, rows.rows, BLOCK), *marks})):
-        batch = formats.from_python(rows.x[start:stop], rows.y[start:stop], None, model.reading()).batch
+        batch = readers.from_python(rows.x[start:stop], rows.y[start:stop], None, model.reading()).batch
         model.learn_batch(batch)
         if passes > 1 and not revisits:
             batches.append(batch)

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from passonce import Model, formats
+from passonce import Model, readers
 
 
 def clicks(count, seed=0):
@@ -15,7 +15,7 @@ def clicks(count, seed=0):
 
 
 def batch_of(examples, labelled=True):
-    return formats.read(json.dumps(examples).encode(), formats.Reading(labelled=labelled)).batch
+    return readers.read(json.dumps(examples).encode(), readers.Reading(labelled=labelled)).batch
 
 
 def trained(examples, **spec):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Floats, Ints
-from passonce_kernels.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel, step
 
 NONE, GROUPS, RANKS, CHAINS = range(4)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from passonce_kernels.jit import step
+from passonce_kernels.compiler.jit import step
 
 
 @step

@@ -9,11 +9,11 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from passonce import files, formats, learners, packing
-from passonce.batch import Batch, Faults, Notice
+from passonce import files, learners, packing, readers
+from passonce.data.batch import Batch, Faults, Notice
 from passonce.errors import BadInput, BadSnapshot
-from passonce.learners.monitoring.curve import Curve
-from passonce.learners.protocol import BASELINE, Marks
+from passonce.metrics.curve import Curve
+from passonce.metrics.losses import BASELINE, Losses
 from passonce.spec import Task
 from passonce.state import Json, State, Stored
 
@@ -43,12 +43,12 @@ class Model:
 
         One example is a dict, a text or a vector. Many are a list of those, a matrix (dense or sparse) or a frame.
         """
-        self.learn_batch(formats.from_python(x, y, weight, self.reading()).batch, task=task)
+        self.learn_batch(readers.from_python(x, y, weight, self.reading()).batch, task=task)
         return self.version
 
     def predict(self, x: Any, *, explain: bool = False) -> Any:
         """A dict with the prediction under `y`; for many examples, a list of them."""
-        parsed = formats.from_python(x, None, None, self.reading(labelled=False))
+        parsed = readers.from_python(x, None, None, self.reading(labelled=False))
         answers = self.learner.predict(parsed.batch, explain)
         return answers[0] if parsed.single else answers
 
@@ -98,9 +98,9 @@ class Model:
 
     # What follows works on batches, for the service and the command line.
 
-    def reading(self, options: Mapping[str, str] | None = None, labelled: bool = True) -> formats.Reading:
+    def reading(self, options: Mapping[str, str] | None = None, labelled: bool = True) -> readers.Reading:
         """How to read examples for this model, given a request's options."""
-        reading = formats.Reading.of(self.spec, self.learner.input, options or {}, labelled)
+        reading = readers.Reading.of(self.spec, self.learner.input, options or {}, labelled)
         return replace(reading, token_columns=self.learner.token_columns) if reading.input == "tokens" else reading
 
     def check(self, batch: Batch, task: Task | None = None) -> Faults:
@@ -121,8 +121,8 @@ class Model:
 
     def learn_checked(
         self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None
-    ) -> Marks:
-        """Learn rows that passed `check`. Returns the marks of those that weigh more than 0."""
+    ) -> Losses:
+        """Learn rows that passed `check`. Returns the losses of those that weigh more than 0."""
         for notice in batch.notices:
             self.warn(notice)
         counted = batch.counted()
@@ -130,11 +130,11 @@ class Model:
             return {}
         if served and counted is not batch:
             served = [served[row] for row in np.flatnonzero(batch.weights).tolist()]
-        marks = self.learner.learn(counted, served, task)
-        self.history.add(marks)
-        marks.pop(BASELINE, None)
+        losses = self.learner.learn(counted, served, task)
+        self.history.add(losses)
+        losses.pop(BASELINE, None)
         self.version += len(counted)
-        return marks
+        return losses
 
     def relearn(self, batch: Batch) -> None:
         """Learn rows again, in a later pass. The version and the metrics count an example once."""

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from passonce import Model
 from passonce.cli import main
-from passonce.formats import pieces
+from passonce.readers import pieces
 from tests.processes import PASSONCE, free_port, until
 
 RANDOM = np.random.default_rng(0)

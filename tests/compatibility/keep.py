@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from passonce import Model, __version__, formats
+from passonce import Model, __version__, readers
 from passonce.learners import LEARNERS
 from passonce.store import events
 from tests.examples import batch_of, clicks, trained
@@ -25,7 +25,7 @@ SPECS = {name: {"learner": name} for name in LEARNERS} | {
 
 
 def teach(model, examples):
-    model.learn_batch(formats.read(json.dumps(examples).encode(), model.reading()).batch)
+    model.learn_batch(readers.read(json.dumps(examples).encode(), model.reading()).batch)
     return model
 
 

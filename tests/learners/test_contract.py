@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from passonce import Model, formats, packing
+from passonce import Model, packing, readers
 from passonce.errors import BadInput, BadSnapshot
 from passonce.learners import LEARNERS
-from passonce.learners.supervised import Supervised
+from passonce.learners.base.supervised import Supervised
 from passonce.model import SNAPSHOT, SNAPSHOT_VERSION
 from passonce.state import Stored
 from tests.learners import streams
@@ -60,7 +60,7 @@ def case(request):
 
 
 def batch_of(model, examples, labelled=True):
-    return formats.read("\n".join(map(json.dumps, examples)).encode(), model.reading(labelled=labelled)).batch
+    return readers.read("\n".join(map(json.dumps, examples)).encode(), model.reading(labelled=labelled)).batch
 
 
 def learn(model, examples):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from passonce.batch import Batch
-from passonce.learners.vocabulary import Vocabulary
+from passonce.data.batch import Batch
+from passonce.data.vocabulary import Vocabulary
 from passonce.state import Stored
 from passonce_kernels.arrays import KINDS
 from tests.examples import batch_of

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from passonce_kernels import jit
+from passonce_kernels.compiler import jit
 
 CALLER = "from passonce_kernels.callee import answer, step\n@step\ndef ask():\n    return answer() + {}"
-CALLEE = "from passonce_kernels.jit import step\n@step\ndef answer():\n    return {}"
+CALLEE = "from passonce_kernels.compiler.jit import step\n@step\ndef answer():\n    return {}"
 PROGRAM = """
 from passonce_kernels.caller import answer, ask
 print(ask(), len(ask.stats.cache_hits), len(answer.stats.cache_hits))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from passonce.learners.linear import LOSSES
+from passonce.learners.linear.estimator import LOSSES
 from passonce_kernels.arrays import KINDS
 from passonce_kernels.linear import losses, products
 from tests.linear import twins

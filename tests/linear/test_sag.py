@@ -5,7 +5,7 @@ from sklearn.linear_model import Lasso
 
 from passonce import Model
 from passonce.errors import BadInput
-from passonce.learners import window
+from passonce.learners.linear import window
 from passonce_kernels.arrays import KINDS
 from passonce_kernels.random import below
 from tests.learners import streams

@@ -4,7 +4,7 @@ from sklearn.svm import SVC
 
 from passonce import Model
 from passonce.errors import BadInput
-from passonce.learners.linear import LOSSES
+from passonce.learners.linear.estimator import LOSSES
 from passonce_kernels.arrays import KINDS
 from passonce_kernels.linear import sgd
 from tests.linear import twins

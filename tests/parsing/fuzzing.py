@@ -10,10 +10,10 @@ from random import Random
 
 import numpy as np
 
-from passonce import formats
-from passonce.batch import Batch
+from passonce import readers
+from passonce.data.batch import Batch
 from passonce.errors import BadInput
-from passonce.formats import Reading, pieces, streaming
+from passonce.readers import Reading, pieces, streaming
 from tests.parsing import samples, twins
 
 SPLINTERS = [
@@ -64,7 +64,7 @@ def outcome(read):
 def in_pieces(data, reading, size):
     for piece in pieces.cut(io.BytesIO(data), reading, size):
         try:
-            parsed = formats.read(piece.data, reading)
+            parsed = readers.read(piece.data, reading)
         except BadInput as error:
             raise BadInput(*piece.place(error.detail, error.line)) from None
         parsed.batch.lines += piece.lines[0] - 1
@@ -84,9 +84,9 @@ def check(random, data, format):
         [{}, {}, {"label": "y"}, {"label": "y", "remembered": True}, {"columns": COLUMNS}, {"labelled": False}]
     )
     reading = Reading(format, skip=skip, **(shape if "json" in format else {}))
-    whole = outcome(lambda: [formats.read(data, reading)])
+    whole = outcome(lambda: [readers.read(data, reading)])
     streaming.BLOCK = random.choice([17, 100, 1000])
-    assert outcome(lambda: formats.stream(io.BytesIO(data), reading)) == whole
+    assert outcome(lambda: readers.stream(io.BytesIO(data), reading)) == whole
     in_parts = outcome(lambda: in_pieces(data, reading, streaming.BLOCK))
     assert in_parts == whole or not (isinstance(in_parts, tuple) or isinstance(whole, tuple))
     if "json" not in format:

@@ -9,16 +9,16 @@ from random import Random
 
 import pytest
 
-from passonce import formats
+from passonce import readers
 from passonce.errors import BadInput
-from passonce.formats import Reading, streaming
+from passonce.readers import Reading, streaming
 from tests.parsing import samples
 from tests.parsing.fuzzing import mutated
 from tests.parsing.twins import json_features, rows_of
 
 
 def read(text, format="json", **reading):
-    return formats.read(text if isinstance(text, bytes) else text.encode(), Reading(format, **reading))
+    return readers.read(text if isinstance(text, bytes) else text.encode(), Reading(format, **reading))
 
 
 def features(x, **reading):
@@ -216,7 +216,7 @@ def test_many_bodies_are_read_as_each_alone():
     random = Random(3)
     bodies = [samples.text(random, "json", random.randrange(3)) for _ in range(60)]
     alone = [read(body) for body in bodies]
-    batch, counts, singles = formats.read_many(bodies, Reading())
+    batch, counts, singles = readers.read_many(bodies, Reading())
     assert rows_of(batch) == [row for parsed in alone for row in rows_of(parsed.batch)]
     assert (counts, singles) == ([len(parsed.batch) for parsed in alone], [parsed.single for parsed in alone])
 
@@ -224,7 +224,7 @@ def test_many_bodies_are_read_as_each_alone():
 @pytest.mark.parametrize("halves", [(b'{"x": {"a"', b": 1}}"), (b'[{"x": 1},', b'{"x": 1}]'), (b'{"x": "a', b'"}')])
 def test_a_body_cannot_run_into_the_next(halves):
     with pytest.raises(BadInput):
-        formats.read_many(halves, Reading())
+        readers.read_many(halves, Reading())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -232,5 +232,5 @@ def test_a_stream_is_the_whole_however_it_is_cut(monkeypatch, encoding):
     random = Random(4)
     data = json.dumps([samples.example(random) for _ in range(20)], indent=1).replace("\\u00e9", "é").encode(encoding)
     monkeypatch.setattr(streaming, "BLOCK", 37)
-    streamed = [row for parsed in formats.stream(io.BytesIO(data), Reading()) for row in rows_of(parsed.batch)]
+    streamed = [row for parsed in readers.stream(io.BytesIO(data), Reading()) for row in rows_of(parsed.batch)]
     assert streamed == rows_of(read(data).batch) and len(streamed) == 20

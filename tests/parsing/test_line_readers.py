@@ -7,15 +7,15 @@ from random import Random
 
 import pytest
 
-from passonce import formats
+from passonce import readers
 from passonce.errors import BadInput
-from passonce.formats import Reading, streaming
+from passonce.readers import Reading, streaming
 from tests.parsing import samples
 from tests.parsing.twins import read_lines, rows_of
 
 
 def bits(text, format):
-    batch = formats.read(text.encode(), Reading(format)).batch
+    batch = readers.read(text.encode(), Reading(format)).batch
     return batch.x.keys.tolist(), batch.x.values.tolist(), batch.y[0], batch.weights.tolist()
 
 
@@ -24,7 +24,7 @@ def test_lines_mean_what_the_twin_reads(format):
     random = Random(0)
     for _ in range(30):
         data = samples.text(random, format, 10)
-        assert (rows_of(formats.read(data, Reading(format)).batch), []) == read_lines(data, format)
+        assert (rows_of(readers.read(data, Reading(format)).batch), []) == read_lines(data, format)
 
 
 @pytest.mark.parametrize(("format", "head"), [("libsvm", "1"), ("vw", "1 |")])
@@ -38,7 +38,7 @@ def test_a_pair_of_any_length_is_read_wherever_it_falls_in_a_line(format, head):
 
     lines = (head + "".join(pair() for _ in range(random.randrange(60))) for _ in range(200))
     data = "".join(line + random.choice(["\n", " \n", "\r\n"]) for line in lines).encode()
-    assert (rows_of(formats.read(data, Reading(format)).batch), []) == read_lines(data, format)
+    assert (rows_of(readers.read(data, Reading(format)).batch), []) == read_lines(data, format)
 
 
 @pytest.mark.parametrize(
@@ -96,14 +96,14 @@ def test_what_those_tools_repair_or_cut_short_is_refused(format, line, complaint
     good = "1 4:1\r\n" if format == "libsvm" else "1 | 4:1\r\n"
     data = f"{good}\n{line}\n{good * 20}".encode()
     with pytest.raises(BadInput) as refusal:
-        formats.read(data, Reading(format))
+        readers.read(data, Reading(format))
     assert refusal.value.line == 3 and complaint in refusal.value.detail
-    assert len(formats.read(data, Reading(format, skip=True)).batch) == 21
+    assert len(readers.read(data, Reading(format, skip=True)).batch) == 21
 
 
 @pytest.mark.parametrize(("format", "line"), [("libsvm", b"? 4:1"), ("vw", b"? | 4:1")])
 def test_a_prediction_ignores_the_label(format, line):
-    assert rows_of(formats.read(line, Reading(format, labelled=False)).batch) == [(1, None, 1, [("number", "4", 1)])]
+    assert rows_of(readers.read(line, Reading(format, labelled=False)).batch) == [(1, None, 1, [("number", "4", 1)])]
 
 
 def test_keys_that_differ_only_in_their_last_bits_are_sorted_and_summed():
@@ -112,7 +112,7 @@ def test_keys_that_differ_only_in_their_last_bits_are_sorted_and_summed():
         indices = random.choices(
             [3, 2**28 - 1, 2**28, 2**28 + 1, 2**33, 2**40, 2**40 + 1, 10**17], k=random.randint(2, 70)
         )
-        x = formats.read(" ".join(["1", *(f"{index}:1" for index in indices)]).encode(), Reading("libsvm")).batch.x
+        x = readers.read(" ".join(["1", *(f"{index}:1" for index in indices)]).encode(), Reading("libsvm")).batch.x
         assert list(zip(x.keys.tolist(), x.values.tolist())) == sorted(Counter(indices).items())
 
 
@@ -121,7 +121,7 @@ def test_a_stream_keeps_its_order_and_its_line_numbers(monkeypatch):
     data = b"".join(b"%d 1:1\n" % n for n in range(1, 5000)) + b"oops\n"
     labels = []
     with pytest.raises(BadInput, match="line 5000"):
-        for parsed in formats.stream(io.BytesIO(data), Reading("libsvm")):
+        for parsed in readers.stream(io.BytesIO(data), Reading("libsvm")):
             assert parsed.batch.lines.tolist() == parsed.batch.y.numbers.tolist()
             labels += parsed.batch.lines.tolist()
     assert labels == list(range(1, len(labels) + 1)) and len(labels) > 4800
@@ -131,7 +131,7 @@ def test_a_stream_keeps_its_order_and_its_line_numbers(monkeypatch):
 def test_a_pipe_gives_its_rows_before_it_ends(format, row):
     out, in_ = os.pipe()
     with open(out, "rb") as source, open(in_, "wb", buffering=0) as sink:
-        batches = formats.stream(source, Reading(format))
+        batches = readers.stream(source, Reading(format))
         for count in (2, 3):
             sink.write(row * count)
             assert len(next(batches).batch) == count

@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from passonce import formats
+from passonce import readers
 from passonce.errors import BadInput
-from passonce.formats import Reading
+from passonce.readers import Reading
 from tests.parsing.twins import rows_of
 
 
 def rows(x, y=None, weight=None, **reading):
-    return rows_of(formats.from_python(x, y, weight, Reading(**reading)).batch)
+    return rows_of(readers.from_python(x, y, weight, Reading(**reading)).batch)
 
 
 def as_json(*examples):
-    return rows_of(formats.read("\n".join(map(json.dumps, examples)).encode(), Reading()).batch)
+    return rows_of(readers.read("\n".join(map(json.dumps, examples)).encode(), Reading()).batch)
 
 
 def test_values_of_other_types():
@@ -47,7 +47,7 @@ def test_matrices():
 
 def test_one_example_is_told_from_many():
     ones, several = [{"a": 1}, "text", [1, 2], np.ones(2)], [[{"a": 1}], ["text"], [[1, 2]], np.ones((1, 2)), []]
-    assert [formats.from_python(x, None, None, Reading()).single for x in ones + several] == [True] * 4 + [False] * 5
+    assert [readers.from_python(x, None, None, Reading()).single for x in ones + several] == [True] * 4 + [False] * 5
 
 
 def test_a_flat_record_holds_its_label():

@@ -6,14 +6,14 @@ import json
 import numpy as np
 import pytest
 
-from passonce import formats, limits
+from passonce import limits, readers
 from passonce.errors import BadInput, TooLarge
-from passonce.formats import Reading
+from passonce.readers import Reading
 from tests.parsing.twins import rows_of
 
 
 def read(data, format="json", **reading):
-    return formats.read(data, Reading(format, **reading)).batch
+    return readers.read(data, Reading(format, **reading)).batch
 
 
 @pytest.mark.parametrize(("opening", "closing"), [(b"[", b"]"), (b'{"a":', b"}")])
@@ -75,12 +75,12 @@ def test_an_endless_example_in_a_stream_is_given_up(monkeypatch, format, start):
     monkeypatch.setattr(limits, "BODY_BYTES", 2**21)
     file = io.BytesIO(start + b" " * 2**25)
     with pytest.raises(TooLarge, match="line 2: one example may take"):
-        list(formats.stream(file, Reading(format)))
+        list(readers.stream(file, Reading(format)))
     assert file.tell() < 2**24
 
 
 def test_only_the_first_reasons_are_kept():
-    parsed = formats.read(b"oops\n" * 10**5 + b"1 | a\n", Reading("vw", skip=True))
+    parsed = readers.read(b"oops\n" * 10**5 + b"1 | a\n", Reading("vw", skip=True))
     assert (len(parsed.batch), parsed.skipped, [reason.line for reason in parsed.reasons]) == (
         1,
         10**5,

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from passonce.formats import text
+from passonce.readers import text
 from tests.examples import clicks, trained
 from tests.processes import PASSONCE, Service, free_port, ok, until
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
-from passonce.learners.huller import HullerSolver
+from passonce.learners.svm.huller import HullerSolver
 from passonce_kernels.random import below
 from passonce_kernels.svm import huller
 from passonce_kernels.svm.machine import Lesson, meet

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from passonce import Model, formats
+from passonce import Model, readers
 from passonce.errors import BadInput
-from passonce.learners.lasvm import LaSvmSolver
 from passonce.learners.svm import scaling, trials, tuning
+from passonce.learners.svm.lasvm import LaSvmSolver
 from passonce_kernels.arrays import KINDS
 from passonce_kernels.svm import machine
 from tests.svm.made_up import KERNELS, error, new, rings, stored, teach, vectors_of
@@ -69,7 +69,7 @@ def test_blocks_of_rows_change_no_bit(monkeypatch):
 
 def test_a_later_pass_is_no_evidence_for_tuning():
     model = Model(learner="lasvm")
-    batch = formats.from_python(*rings(300, noise=0.6), None, model.reading()).batch
+    batch = readers.from_python(*rings(300, noise=0.6), None, model.reading()).batch
     model.learn_batch(batch)
     gain = model.learner.estimator.scales.gain
     for _ in range(4):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from passonce import Model
-from passonce.learners.kernel_sgd import KernelSgdSolver
 from passonce.learners.svm import storage
+from passonce.learners.svm.kernel_sgd import KernelSgdSolver
 from passonce_kernels.svm.cache import fetch
 from tests.svm.made_up import KERNELS, error, gram, new, rings, teach, vectors_of
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
-from passonce import Model, formats
-from passonce.learners.lasvm import LaSvmSolver
+from passonce import Model, readers
+from passonce.learners.svm.lasvm import LaSvmSolver
 from passonce_kernels.svm import lasvm
 from passonce_kernels.svm.machine import Lesson, meet
 from tests.svm.made_up import KERNELS, gram, new, rings, stored, teach, vectors_of
@@ -99,7 +99,7 @@ def test_passes_converge_to_libsvms_solution(kernel):
     x[:, 0] += y
     weights = np.random.default_rng(0).uniform(0.5, 2, 200)
     model = Model(learner="lasvm", kernel=kernel, gamma=0.3, C=C)
-    batch = formats.from_python(x, y, weights, model.reading()).batch
+    batch = readers.from_python(x, y, weights, model.reading()).batch
     model.learn_batch(batch)
     for _ in range(3):
         model.relearn(batch)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.svm import LinearSVC
 
-from passonce.learners.kernel_sgd import KernelSgdSolver
-from passonce.learners.larank import LaRankSolver
+from passonce.learners.svm.kernel_sgd import KernelSgdSolver
+from passonce.learners.svm.larank import LaRankSolver
 from passonce_kernels.svm import larank
 from tests.svm.made_up import gram, new, rings, stored, teach, vectors_of
 

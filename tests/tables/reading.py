@@ -2,12 +2,12 @@
 
 import json
 
-from passonce import Model, formats
+from passonce import Model, readers
 
 
 def parse(data, format="csv", labelled=True, spec=None, **options):
     reading = Model(spec).reading({"format": format, **options}, labelled)
-    return formats.read(data.encode() if isinstance(data, str) else data, reading)
+    return readers.read(data.encode() if isinstance(data, str) else data, reading)
 
 
 def rows_of(batch):

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from passonce import BadInput, Model, formats
-from passonce.batch import Batch
-from passonce.formats.tables import delimited, records
+from passonce import BadInput, Model, readers
+from passonce.data.batch import Batch
+from passonce.readers.tables import delimited, records
 from tests.tables.reading import kinds, meaning, parse, read, rows_of
 
 PEOPLE = [(34, 12.5, "Köln", "yes"), (51, 88.25, "Le Puy", "no"), (29, 7.75, "nanjing", "no"), (62, 0.5, "Köln", "yes")]
@@ -148,11 +148,11 @@ def test_a_stream_of_blocks_is_the_whole(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CELLS", 28)
     monkeypatch.setattr(records, "HEAD_BYTES", 100)
     reading = Model().reading({"format": "csv", "label": "bought"})
-    parts = [part.batch for part in formats.stream(io.BytesIO(table.encode()), reading)]
+    parts = [part.batch for part in readers.stream(io.BytesIO(table.encode()), reading)]
     assert len(parts) > 20
     assert (rows_of(Batch.join(parts)), Batch.join(parts).lines.tolist()) == (rows_of(whole), whole.lines.tolist())
     with pytest.raises(BadInput, match="line 202: .*encoding"):
-        list(formats.stream(io.BytesIO(table.encode() + b"1,2,K\xf6ln,no\n"), reading))
+        list(readers.stream(io.BytesIO(table.encode() + b"1,2,K\xf6ln,no\n"), reading))
 
 
 def test_any_bytes_give_a_batch_or_a_clean_error():

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from passonce import BadInput, Model, formats
+from passonce import BadInput, Model, readers
 from tests.tables.reading import meaning, read, rows_of
 
 DAY = datetime.datetime(2024, 3, 31, 14, 30)
@@ -36,7 +36,7 @@ def parquet(table):
 
 
 def rows(frame, y=None, **spec):
-    return rows_of(formats.from_python(frame, y, None, Model(spec).reading()).batch)
+    return rows_of(readers.from_python(frame, y, None, Model(spec).reading()).batch)
 
 
 @FRAMES

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from passonce import BadInput, Model, formats
+from passonce import BadInput, Model, readers
 from passonce.training import Files, Plan, evaluate, spill, stopping, train
 
 SGD = {"learner": "sgd", "loss": "log", "l2": 1e-3}
@@ -25,7 +25,7 @@ def path(tmp_path):
 
 def batch_of(path):
     with open(path, "rb") as file:
-        return formats.read(file.read(), formats.Reading("libsvm")).batch
+        return readers.read(file.read(), readers.Reading("libsvm")).batch
 
 
 def trained(path, spec=SGD, **plan):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Floats
+from passonce_kernels.compiler.jit import kernel, step
 from passonce_kernels.dictionary.products import add_product, copy, length
-from passonce_kernels.jit import kernel, step
 
 ENERGY, SIGNALS = range(2)
 TINY = 1e-290  # too small to divide by

@@ -11,9 +11,9 @@ patch is the one that holds most of that atom's energy.
 import numpy as np
 
 from passonce_kernels.arrays import Floats, Ints
+from passonce_kernels.compiler.jit import kernel, step
 from passonce_kernels.dictionary.atoms import TINY, Sums, aim
 from passonce_kernels.dictionary.products import copy, length
-from passonce_kernels.jit import kernel, step
 
 # An octagon is the cells with DOWN[side]·row + ACROSS[side]·column ≥ bounds[side] on all eight sides.
 DOWN = (1, -1, 0, 0, 1, -1, 1, -1)

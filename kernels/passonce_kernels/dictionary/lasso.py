@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Floats, Ints
+from passonce_kernels.compiler.jit import kernel, step
 from passonce_kernels.dictionary.products import add_product, clear, copy
-from passonce_kernels.jit import kernel, step
 
 RIDGE = 1e-10  # keeps the system solvable when an atom depends on those in the set
 TOLERANCE = 1e-9  # of optimality, as a share of the largest correlation

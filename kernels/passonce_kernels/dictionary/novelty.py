@@ -3,7 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import Floats
-from passonce_kernels.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel, step
 
 SHORTEST_TAIL, TAIL = 8, 20  # the largest past values, from which the tail is extrapolated
 SHAPE = 0.1  # of that generalised Pareto tail: heavier than an exponential one, which errs towards fewer alarms

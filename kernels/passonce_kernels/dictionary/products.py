@@ -3,8 +3,8 @@
 import numpy as np
 
 from passonce_kernels.arrays import Floats
-from passonce_kernels.jit import kernel, step
-from passonce_kernels.lanes import LANES, doubles, fma, load, store
+from passonce_kernels.compiler.jit import kernel, step
+from passonce_kernels.compiler.simd import LANES, doubles, fma, load, store
 
 
 @kernel

@@ -3,8 +3,8 @@
 import numpy as np
 
 from passonce_kernels.arrays import Floats
+from passonce_kernels.compiler.jit import kernel, step
 from passonce_kernels.dictionary.products import add_product, clear, copy, length
-from passonce_kernels.jit import kernel, step
 from passonce_kernels.penalties import PenaltyArrays, prox, value
 
 TOLERANCE = 1e-4  # of the proximal gradient, as a share of the signal's length

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Floats
+from passonce_kernels.compiler.jit import kernel, step
 from passonce_kernels.dictionary.products import add_product, clear
-from passonce_kernels.jit import kernel, step
 
 LARGEST = 1e300  # so that a difference of two values is finite
 SQUARABLE = 1e100

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from passonce_kernels.arrays import Floats
-from passonce_kernels.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel, step
 
 LOG, HINGE, SQUARED_HINGE, SQUARED, HUBER = range(5)
 

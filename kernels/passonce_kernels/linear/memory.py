@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Flags, Floats, Ints, Rows
-from passonce_kernels.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel, step
 from passonce_kernels.linear.products import add_outer, dot
 from passonce_kernels.linear.window import Kept
 

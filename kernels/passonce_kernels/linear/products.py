@@ -3,7 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import Floats, Rows
-from passonce_kernels.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel, step
 
 
 @step

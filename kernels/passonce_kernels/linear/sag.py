@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Floats, Ints
-from passonce_kernels.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel, step
+from passonce_kernels.compiler.prefetch import prefetch
 from passonce_kernels.linear.losses import LOG, SQUARED, loss_at, slopes_at
 from passonce_kernels.linear.memory import (
     COVERED,
@@ -35,7 +36,6 @@ from passonce_kernels.linear.memory import (
 from passonce_kernels.linear.products import add_outer
 from passonce_kernels.linear.window import Kept, oldest
 from passonce_kernels.penalties import PenaltyArrays, prox
-from passonce_kernels.prefetch import prefetch
 from passonce_kernels.random import below
 
 STEPS_A_ROW = 3  # one on the row that has just arrived, the others on rows drawn from the window

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Floats, Rows
-from passonce_kernels.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel, step
 from passonce_kernels.linear.losses import HINGE, slopes_at
 from passonce_kernels.linear.products import add_outer, dot
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from passonce_kernels.arrays import NUMBER, Floats, Rows
-from passonce_kernels.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel, step
 
 CENTRE, SPREAD, SEEN = range(3)  # a column's entries in the table; SEEN counts its values off the centre
 SETTLED = 64  # the count at which a spread stops moving

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Floats, Ints, Rows
-from passonce_kernels.jit import kernel
+from passonce_kernels.compiler.jit import kernel
 
 
 class Kept(NamedTuple):

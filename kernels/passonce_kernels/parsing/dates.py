@@ -3,6 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import CATEGORY, NUMBER
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.naming import DERIVED, add_named, extend
 from passonce_kernels.parsing.octets import (
     COLON,
@@ -19,7 +20,6 @@ from passonce_kernels.parsing.octets import (
     word_of,
     write_digits,
 )
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import Sheet
 
 YEARS, HOURS, MONTH, WEEKDAY, HOUR = map(word_of, (b"@years", b"@hours", b"@month", b"@weekday", b"@hour"))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from passonce_kernels.arrays import Bytes, Ints
-from passonce_kernels.jit import kernel
+from passonce_kernels.compiler.jit import kernel
+from passonce_kernels.compiler.subroutines import inlined
 from passonce_kernels.parsing.faults import CUT_OFF, NO_COMMA, NO_OBJECT, NO_X, OPEN_ARRAY, REPEATED_KEY, UNKNOWN_KEY
 from passonce_kernels.parsing.json_fields import read_plain_fields
 from passonce_kernels.parsing.json_tokens import (
@@ -37,7 +38,6 @@ from passonce_kernels.parsing.octets import (
     peek,
     peek_word,
 )
-from passonce_kernels.parsing.parts import inlined
 from passonce_kernels.parsing.sheet import DONE, FAULT, FULL, Sheet, Sheets, begin_row, end_row, is_full, refuse
 
 WRAPPED, FLAT, EITHER = range(3)  # `sheet.shape`: {"x": ..., "y": ...}; a record that holds its label; whichever fits

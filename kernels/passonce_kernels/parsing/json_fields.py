@@ -3,6 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.dates import add_date
 from passonce_kernels.parsing.json_tokens import BACKSLASH, skip_space
 from passonce_kernels.parsing.naming import FIELD, ROOT, add_number, extend
@@ -22,7 +23,6 @@ from passonce_kernels.parsing.octets import (
     store_word,
     trailing_zeros,
 )
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import Sheet
 from passonce_kernels.parsing.strings import add_category
 

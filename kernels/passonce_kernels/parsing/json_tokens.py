@@ -3,6 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.faults import BAD_ESCAPE, CUT_OFF, NO_VALUE, NOT_UTF8, RAW_CONTROL, TOO_LONG
 from passonce_kernels.parsing.octets import (
     HIGH_BITS,
@@ -24,7 +25,6 @@ from passonce_kernels.parsing.octets import (
     store_word,
     word_of,
 )
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import MARGIN, Sheet, give_up
 
 BACKSLASH, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST = b"\\{}[]"

@@ -3,6 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.faults import (
     BAD_ID,
     BAD_LABEL,
@@ -29,7 +30,6 @@ from passonce_kernels.parsing.naming import FIELD, add_number, extend
 from passonce_kernels.parsing.notes import set_id, set_label
 from passonce_kernels.parsing.numbers import read_number
 from passonce_kernels.parsing.octets import COLON, COMMA, DOT, QUOTE, ZERO, U, is_digit, peek, write_digits
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import MARGIN, Sheet, add, give_up, refuse
 from passonce_kernels.parsing.strings import add_category, add_string
 

@@ -3,14 +3,14 @@
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
-from passonce_kernels.jit import kernel
+from passonce_kernels.compiler.jit import kernel
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.faults import INFINITE, NO_PAIR, TEXT_LABEL
 from passonce_kernels.parsing.lines import begin_line, byte_at, end_line, ends_line, is_blank, skip_blanks, spell_name
 from passonce_kernels.parsing.naming import FIELD, ROOT, add_number, extend
 from passonce_kernels.parsing.numbers import read_number
 from passonce_kernels.parsing.octets import COLON, U, first_bytes, is_digit, peek, peek_word, word_of
 from passonce_kernels.parsing.pairs import read_plain_pairs
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import DONE, FAULT, FULL, Sheet, Sheets, is_full, refuse
 
 COMMENT = ord("#")

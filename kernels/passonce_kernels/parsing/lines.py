@@ -3,6 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.faults import NOT_UTF8, TOO_LONG
 from passonce_kernels.parsing.octets import (
     BYTE_ORDER_MARK,
@@ -19,7 +20,6 @@ from passonce_kernels.parsing.octets import (
     peek_word,
     store_word,
 )
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import MARGIN, Sheet, begin_row, end_row, refuse
 
 

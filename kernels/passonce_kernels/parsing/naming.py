@@ -7,8 +7,8 @@ step it is, and is padded with zeros to whole words. So two different paths neve
 import numpy as np
 
 from passonce_kernels.arrays import KIND_SHIFT, NUMBER
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.octets import COLON, DOT, ZERO, U, first_bytes, is_digit, load_word, store_word, word_of
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import Sheet, add
 from passonce_kernels.random import splitmix64
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
+from passonce_kernels.compiler.subroutines import part
 from passonce_kernels.parsing.naming import ROOT, VALUE, extend
 from passonce_kernels.parsing.octets import U
-from passonce_kernels.parsing.parts import part
 from passonce_kernels.parsing.sheet import LABELS_RECALLED, Sheet
 
 FALSE_LABEL, TRUE_LABEL = 0xF8, 0xF9  # as text, each is this one byte, which no string holds

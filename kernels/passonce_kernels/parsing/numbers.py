@@ -8,7 +8,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from passonce_kernels.arrays import Bytes
-from passonce_kernels.lanes import address
+from passonce_kernels.compiler.simd import address
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.octets import (
     DOT,
     EACH,
@@ -26,7 +27,6 @@ from passonce_kernels.parsing.octets import (
     peek_word,
     write_digits,
 )
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import Sheet
 
 ZEROS, PAST_NINE = U(ZERO * EACH), U(0x76 * EACH)

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from passonce_kernels.arrays import Bytes
-from passonce_kernels.parsing.parts import inlined, part
+from passonce_kernels.compiler.subroutines import inlined, part
 
 U = np.uint64
 EACH = 0x0101010101010101  # times a byte, that byte in all eight places

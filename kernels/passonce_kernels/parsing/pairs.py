@@ -6,6 +6,8 @@ One loop only cuts out each pair's digits, eight bytes to a word. Another then m
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
+from passonce_kernels.compiler.prefetch import prefetch
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.numbers import read_number, values_of
 from passonce_kernels.parsing.octets import (
     COLON,
@@ -20,9 +22,7 @@ from passonce_kernels.parsing.octets import (
     places_within,
     trailing_zeros,
 )
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import Sheet
-from passonce_kernels.prefetch import prefetch
 
 STRETCH = 2 * WINDOW
 AHEAD = 2048  # bytes by which prefetching leads, since another core may have read the block

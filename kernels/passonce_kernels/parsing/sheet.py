@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.faults import INFINITE_SUM, TOO_MANY
 from passonce_kernels.parsing.octets import U
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sorting import RUN, sort_features
 
 Sheet = Any

@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.octets import U
-from passonce_kernels.parsing.parts import inlined, part
 
 RUN = 32  # features sorted by rank before any are merged
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from passonce_kernels.arrays import CATEGORY, NUMBER, WORD
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.dates import add_date, add_derived
 from passonce_kernels.parsing.naming import TERM, VALUE, add_named, extend
 from passonce_kernels.parsing.octets import COLON, EQUALS, U, decode, encode, is_digit, load_word, word_of
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import LETTERS, Sheet, sum_repeats
 
 SHORT = 32  # characters in the longest text that is also a category

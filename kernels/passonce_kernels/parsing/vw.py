@@ -6,7 +6,8 @@ What Vowpal Wabbit would repair or cut short is refused.
 import numpy as np
 
 from passonce_kernels.arrays import CATEGORY, Bytes
-from passonce_kernels.jit import kernel
+from passonce_kernels.compiler.jit import kernel
+from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.faults import (
     BAD_FEATURE,
     BAD_HEAD,
@@ -46,7 +47,6 @@ from passonce_kernels.parsing.octets import (
     write_digits,
 )
 from passonce_kernels.parsing.pairs import read_plain_pairs
-from passonce_kernels.parsing.parts import inlined, part
 from passonce_kernels.parsing.sheet import DONE, FAULT, FULL, Sheet, Sheets, is_full, refuse
 
 BAR, APOSTROPHE = b"|'"

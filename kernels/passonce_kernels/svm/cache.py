@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Singles
-from passonce_kernels.jit import routine, step
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.svm.points import TILE, Points, Records, fill_tile, point_at
 
 FEWEST_LINES = 2  # a step needs two rows at once

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Floats, Ints
-from passonce_kernels.jit import kernel, routine, step
-from passonce_kernels.lanes import LANES, doubles, fma, lane_numbers, load, store, total, where
+from passonce_kernels.compiler.jit import kernel, routine, step
+from passonce_kernels.compiler.simd import LANES, doubles, fma, lane_numbers, load, store, total, where
 from passonce_kernels.random import below
 from passonce_kernels.svm.cache import fetch
 from passonce_kernels.svm.machine import (

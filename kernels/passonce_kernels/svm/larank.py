@@ -9,7 +9,7 @@ kinds of step are one.
 import numpy as np
 
 from passonce_kernels.arrays import Floats
-from passonce_kernels.jit import kernel, routine, step
+from passonce_kernels.compiler.jit import kernel, routine, step
 from passonce_kernels.random import below
 from passonce_kernels.svm.cache import fetch
 from passonce_kernels.svm.machine import (

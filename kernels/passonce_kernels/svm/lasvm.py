@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Flags, Floats, Ints
-from passonce_kernels.jit import kernel, routine, step
+from passonce_kernels.compiler.jit import kernel, routine, step
 from passonce_kernels.svm.cache import fetch
 from passonce_kernels.svm.machine import (
     EVICTIONS,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Floats, Indices, Ints, Singles
-from passonce_kernels.jit import kernel, routine, step
-from passonce_kernels.lanes import LANES, doubles, fma, load, store, total
+from passonce_kernels.compiler.jit import kernel, routine, step
+from passonce_kernels.compiler.simd import LANES, doubles, fma, load, store, total
 from passonce_kernels.svm.cache import Cache, fetch, release
 from passonce_kernels.svm.points import TILE, Point, Points, Records, add, erase, fill_tile, norm_of
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from passonce_kernels.arrays import Indices, Ints, Singles
-from passonce_kernels.jit import kernel, routine, step
-from passonce_kernels.lanes import LANES, Lanes, fma, largest, load, singles, store, two_to, where
+from passonce_kernels.compiler.jit import kernel, routine, step
+from passonce_kernels.compiler.simd import LANES, Lanes, fma, largest, load, singles, store, two_to, where
 
 Records = NDArray[Any]
 

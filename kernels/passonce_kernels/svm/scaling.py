@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import KINDS, NUMBER, Floats, Indices, Ints, Rows
-from passonce_kernels.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel, step
 from passonce_kernels.svm.machine import Vectors
 from passonce_kernels.svm.points import UNKNOWN
 

@@ -5,8 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Flags, Floats, Singles
-from passonce_kernels.jit import routine, step
-from passonce_kernels.lanes import LANES, Lanes, doubles, fma, lane_numbers, largest, load, singles, store, where
+from passonce_kernels.compiler.jit import routine, step
+from passonce_kernels.compiler.simd import (
+    LANES,
+    Lanes,
+    doubles,
+    fma,
+    lane_numbers,
+    largest,
+    load,
+    singles,
+    store,
+    where,
+)
 
 FLATTEST = 1e-12  # the least curvature that a step assumes
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from passonce_kernels.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel, step
 from passonce_kernels.svm.machine import Lesson, Machine, drop, has_room, meet, over_budget
 from passonce_kernels.svm.points import oldest
 

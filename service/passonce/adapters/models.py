@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from passonce.data.classes import key_of
 from passonce.errors import BadInput
-from passonce.formats.objects import labels_of
-from passonce.learners.supervised import Supervised
-from passonce.learners.targets import key_of
+from passonce.learners.base.supervised import Supervised
 from passonce.model import Model
+from passonce.readers.objects import labels_of
 from passonce.spec import Task
 
 

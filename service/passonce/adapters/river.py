@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from river import base
 
 from passonce.adapters.models import is_multiclass, is_probabilistic, keys_of, model_of
-from passonce.learners.targets import key_of
+from passonce.data.classes import key_of
 from passonce.spec import Task
 
 __all__ = ["Classifier", "Regressor"]

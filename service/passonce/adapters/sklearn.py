@@ -17,9 +17,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from passonce import formats
+from passonce import readers
 from passonce.adapters.models import is_multiclass, is_probabilistic, keys_of, model_of
-from passonce.batch import Batch
+from passonce.data.batch import Batch
 from passonce.errors import BadInput, shown
 from passonce.model import Model
 from passonce.spec import Task
@@ -87,7 +87,7 @@ class _Estimator(BaseEstimator):
         if not np.isscalar(weights) and weights is not None:
             weights = check_array(weights, ensure_2d=False, input_name="sample_weight")
         check_consistent_length(rows, targets)
-        return formats.from_python(rows, targets, weights, model.reading()).batch
+        return readers.from_python(rows, targets, weights, model.reading()).batch
 
     def _targets(self, y: Any) -> Any:
         return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")

@@ -12,8 +12,8 @@ def compile(learners: tuple[str, ...]) -> None:
 
     The machine code is kept in ~/.cache/passonce, or in PASSONCE_CACHE.
     """
-    from passonce import rehearsal
-    from passonce_kernels.jit import cache_folder
+    from passonce import precompile
+    from passonce_kernels.compiler.jit import cache_folder
 
-    rehearsal.compile_in_parallel(learners)
+    precompile.compile_in_parallel(learners)
     console.say(f"the kernels are in {cache_folder()}")

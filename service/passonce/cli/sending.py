@@ -9,12 +9,12 @@ from typing import Protocol
 import msgspec
 
 import passonce_client
-from passonce import formats, training
+from passonce import readers, training
 from passonce.cli import console
 from passonce.errors import BadInput, PassonceError
-from passonce.formats import pieces
-from passonce.formats.pieces import Piece
 from passonce.model import Model
+from passonce.readers import pieces
+from passonce.readers.pieces import Piece
 from passonce.state import Json
 from passonce.training import columns
 from passonce.training.sources import MOST_REASONS, opened
@@ -89,12 +89,12 @@ class Stream:
         reasons = [reason.as_json() for reason in parsed.reasons]
         return {"learned": int((batch.weights > 0).sum()), "skipped": parsed.skipped, "reasons": reasons}
 
-    def _read(self, data: bytes, reading: formats.Reading) -> formats.Parsed:
+    def _read(self, data: bytes, reading: readers.Reading) -> readers.Parsed:
         """The model may be one of sentences. Only they have a list for a label, which no other example can have."""
         tagged = reading.format == "conll" or (
-            TAGS.search(data) and not len(formats.read(data, replace(reading, skip=True)).batch)
+            TAGS.search(data) and not len(readers.read(data, replace(reading, skip=True)).batch)
         )
-        return formats.read(data, replace(reading, input="tokens") if tagged else reading)
+        return readers.read(data, replace(reading, input="tokens") if tagged else reading)
 
     def warnings(self) -> list[str]:
         detail = "had no label, which only a dictionary can do without: is --label missing?"

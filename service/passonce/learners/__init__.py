@@ -7,21 +7,21 @@ from typing import Any
 import msgspec
 
 from passonce.errors import BadInput, shown
-from passonce.learners.protocol import Estimator, Learner
-from passonce.learners.supervised import Supervised
+from passonce.learners.base.protocol import Estimator, Learner
+from passonce.learners.base.supervised import Supervised
 from passonce.spec import Spec
 
 LEARNERS = {
-    "auto": "auto:Auto",
-    "2sgd": "second_order:SecondOrder",
-    "sgd": "sgd:Sgd",
-    "sag": "sag:Sag",
-    "gd": "descent:GradientDescent",
-    "2gd": "descent:Newton",
-    "lasvm": "lasvm:LaSvm",
-    "huller": "huller:Huller",
-    "larank": "larank:LaRank",
-    "kernel_sgd": "kernel_sgd:KernelSgd",
+    "auto": "auto.auto:Auto",
+    "2sgd": "auto.second_order:SecondOrder",
+    "sgd": "linear.sgd:Sgd",
+    "sag": "linear.sag:Sag",
+    "gd": "linear.descent:GradientDescent",
+    "2gd": "linear.descent:Newton",
+    "lasvm": "svm.lasvm:LaSvm",
+    "huller": "svm.huller:Huller",
+    "larank": "svm.larank:LaRank",
+    "kernel_sgd": "svm.kernel_sgd:KernelSgd",
     "crf": "crf:Crf",
     "dictionary": "dictionary:Dictionary",
 }

@@ -14,7 +14,7 @@ import msgspec
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Send
 
-from passonce import formats, limits
+from passonce import limits, readers
 from passonce.errors import BadInput, PassonceError, TooLarge, Unauthorized, Unavailable, Unsupported, shown
 
 Headers = dict[bytes, bytes]
@@ -23,7 +23,7 @@ Reply = tuple[int, tuple[tuple[bytes, bytes], ...], bytes]  # a status, any unus
 Route = Callable[["Query", Headers, bytes], asyncio.Future[Any]]
 
 OWN_KEYS = ("x", "id", "min_version")
-QUERY_KEYS = ("model", "task", "explain", *OWN_KEYS, *formats.OPTIONS)
+QUERY_KEYS = ("model", "task", "explain", *OWN_KEYS, *readers.OPTIONS)
 MEDIA_TYPES = {
     "application/x-ndjson": "ndjson",
     "application/ndjson": "ndjson",

@@ -5,10 +5,10 @@ from typing import cast, get_args
 
 import msgspec
 
-from passonce import formats, limits
-from passonce.batch import Batch
+from passonce import limits, readers
+from passonce.data.batch import Batch
 from passonce.errors import BadInput, shown
-from passonce.formats import Reading
+from passonce.readers import Reading
 from passonce.spec import Task
 from passonce.store.events import Learn, Part
 
@@ -43,13 +43,13 @@ def read(bodies: Sequence[Body], reading: Reading, task: Task | None) -> tuple[L
         """Read a range in one call; if one of it is bad, halve the range."""
         try:
             if stop - start == 1:
-                body, parsed = bodies[start], formats.read(bodies[start].data, reading)
+                body, parsed = bodies[start], readers.read(bodies[start].data, reading)
                 reasons = tuple(reason.as_json() for reason in parsed.reasons)
                 parts.append(Part(len(parsed.batch), body.key, task, reading.skip, parsed.skipped, reasons, body.entry))
                 batches.append(parsed.batch)
                 return
             if can_group(reading):
-                batch, counts, _ = formats.read_many([body.data for body in bodies[start:stop]], reading)
+                batch, counts, _ = readers.read_many([body.data for body in bodies[start:stop]], reading)
                 parts.extend([Part(rows, b.key, task, entry=b.entry) for rows, b in zip(counts, bodies[start:stop])])
                 batches.append(batch)
                 return

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from passonce.errors import BadInput, NotFound
-from passonce.formats import Reading
 from passonce.model import Model
+from passonce.readers import Reading
 from passonce.server import intake
 from passonce.server.groups import Groups
 from passonce.server.http import SMALL_BODY, Headers, Query, Shared

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from passonce.formats.reading import FORMATS
+from passonce.readers.reading import FORMATS
 from passonce.state import Json
 
 SUMMARY = "Learn from a stream in one pass, and get predictions that already reflect it."

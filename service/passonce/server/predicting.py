@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from passonce import formats, limits
-from passonce.batch import Batch, Labels
+from passonce import limits, readers
+from passonce.data.batch import Batch, Labels
 from passonce.errors import BadInput, Conflict, TooLarge, Unavailable, shown
-from passonce.formats import Reading
+from passonce.readers import Reading
 from passonce.server import intake
 from passonce.server.groups import Groups
 from passonce.server.http import SMALL_BODY, Headers, Options, Query, Shared
@@ -60,7 +60,7 @@ class Predicting:
         return await asyncio.gather(*alone, return_exceptions=True)
 
     async def _predict_together(self, slot: Slot, reading: Reading, bodies: list[bytes]) -> list[Json]:
-        batch, counts, singles = formats.read_many(bodies, reading)
+        batch, counts, singles = readers.read_many(bodies, reading)
         answers, version = _predict_now(slot, batch) or await asyncio.to_thread(_predict_in_turns, slot, batch)
         await self._remember(slot, batch, answers)
         return [
@@ -72,8 +72,8 @@ class Predicting:
         reading = (await self.service.model(name)).reading(options, labelled=False)
         slot, explain = self.service.store.slot(name), _explains(options)
 
-        def work() -> tuple[formats.Parsed, list[Any], int]:
-            parsed = formats.read(data, reading)
+        def work() -> tuple[readers.Parsed, list[Any], int]:
+            parsed = readers.read(data, reading)
             encode = not (parsed.single or parsed.batch.ids)
             return parsed, *_predict_in_turns(slot, parsed.batch, explain, encode)
 

@@ -13,7 +13,7 @@ import msgspec
 from passonce import files
 from passonce.errors import Conflict, NotFound, PassonceError, Unavailable
 from passonce.model import Model
-from passonce.rehearsal import rehearse
+from passonce.precompile import rehearse
 from passonce.server.settings import Settings
 from passonce.state import Json
 from passonce.store import Store, events

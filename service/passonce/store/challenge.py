@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from passonce.learners.protocol import Marks
+from passonce.metrics.losses import Losses
 from passonce.state import Json
 
 
@@ -13,13 +13,13 @@ class Challenge(msgspec.Struct):
     missed: int = 0  # because it fell too far behind
     refused: int = 0
     compared: int = 0
-    own: dict[str, float] = {}  # sums of the marks that both models have
+    own: dict[str, float] = {}  # sums of the losses that both models have
     live: dict[str, float] = {}
 
-    def compare(self, own: Marks, live: Marks) -> None:
+    def compare(self, own: Losses, live: Losses) -> None:
         for name in sorted(own.keys() & live.keys()):
-            for sums, marks in ((self.own, own), (self.live, live)):
-                sums[name] = float(np.cumsum([sums.get(name, 0.0), *marks[name].tolist()])[-1])  # one by one, so uncut
+            for sums, losses in ((self.own, own), (self.live, live)):
+                sums[name] = float(np.cumsum([sums.get(name, 0.0), *losses[name].tolist()])[-1])  # one by one, so uncut
         self.compared += len(next(iter(own.values()), ()))
 
     def report(self) -> Json:

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
-from passonce.batch import Batch, Notice
-from passonce.learners.protocol import Marks
+from passonce.data.batch import Batch, Notice
+from passonce.metrics.losses import Losses
 from passonce.spec import Task
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import Bytes
@@ -50,7 +50,7 @@ class Follow:
     leader: str
     start: int
     batch: Batch
-    marks: Marks
+    marks: Losses
     task: Task | None
 
 
@@ -170,7 +170,7 @@ def _restored_field(stored: Stored, name: str, type_: Any) -> Any:
         return Batch.restored(stored.part(name))
     if type_ is Bytes:
         return stored.array(name, np.uint8, None)
-    if type_ is Marks:
+    if type_ is Losses:
         marks = stored.part(name)
         return {mark: marks.array(mark, np.float64, None) for mark in marks.state}
     return from_state(stored.part(name)) if name == "events" else stored.value(name, type_)

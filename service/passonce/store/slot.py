@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 
 from passonce import limits, packing
-from passonce.batch import Batch, Faults, Labels, Notice
+from passonce.data.batch import Batch, Faults, Labels, Notice
 from passonce.errors import BadInput, Conflict, NotFound, PassonceError, Unavailable
-from passonce.learners.protocol import Marks, joined
+from passonce.metrics.losses import Losses, joined
 from passonce.model import SNAPSHOT, SNAPSHOT_VERSION, Model
 from passonce.spec import PendingSpec, Task
 from passonce.state import Json, State, Stored
@@ -159,7 +159,7 @@ class Slot:
             batch.weights[list(unknown)] = 0
         return batch, model.check(batch, task) | unknown
 
-    def _feed(self, model: Model, batch: Batch, task: Task | None, live: Marks | None = None) -> None:
+    def _feed(self, model: Model, batch: Batch, task: Task | None, live: Losses | None = None) -> None:
         """Learn rows that passed the check, in turns, and pass them on to any challengers."""
         batch = batch.counted()
         served = self.waiting.remove(batch.ids) if batch.ids and self.waiting else None
@@ -340,7 +340,7 @@ def _batches(stored: Stored) -> list[Batch]:
     return [Batch.restored(stored.part(str(n))) for n in range(len(stored.state))]
 
 
-def _unfailing(learn: Callable[..., Marks], *arguments: Any) -> Marks:
+def _unfailing(learn: Callable[..., Losses], *arguments: Any) -> Losses:
     """Once learning has begun it is too late to refuse: an error of any kind leaves the model half changed."""
     try:
         return learn(*arguments)

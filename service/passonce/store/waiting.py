@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passonce.batch import Batch, Faults
+from passonce.data.batch import Batch, Faults
 from passonce.errors import shown
 from passonce.state import Json, State, Stored
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from passonce import limits
-from passonce.batch import Notice
+from passonce.data.batch import Notice
 from passonce.errors import BadInput, shown
-from passonce.learners.supervised import Supervised
+from passonce.learners.base.supervised import Supervised
 from passonce.model import Model
 from passonce_kernels.arrays import CATEGORY, KINDS
 

@@ -10,13 +10,13 @@ from typing import BinaryIO
 import msgspec
 import numpy as np
 
-from passonce import formats, limits
-from passonce.batch import Batch, Features, Input, Label, Notice
+from passonce import limits, readers
+from passonce.data.batch import Batch, Features, Input, Label, Notice
+from passonce.data.classes import Classes, task_of
 from passonce.errors import BadInput, PassonceError
-from passonce.formats import tables
-from passonce.formats.reading import TABLES, Parsed, Reading
-from passonce.formats.tables.block import Block
-from passonce.learners.targets import Classes, task_of
+from passonce.readers import tables
+from passonce.readers.reading import TABLES, Parsed, Reading
+from passonce.readers.tables.block import Block
 from passonce.spec import Spec, Task
 from passonce.training.sources import MOST_REASONS, Progress, format_of, opened, quiet
 from passonce_kernels.arrays import INDEX, KIND_SHIFT, WORD
@@ -139,7 +139,7 @@ def _read(file: BinaryIO, reading: Reading, found: Inspection) -> Iterator[Parse
             yield (parsed := block.parsed(reading))
             found.add_cells(block, parsed.batch)
         return
-    for parsed in formats.stream(file, reading):
+    for parsed in readers.stream(file, reading):
         yield parsed
         if reading.input == "features":
             found.add_features(parsed.batch.x)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passonce.batch import Batch, Notice
+from passonce.data.batch import Batch, Notice
 from passonce.errors import BadInput
-from passonce.formats.streaming import moved
-from passonce.learners import merging
+from passonce.learners.base import merging
 from passonce.model import Model
+from passonce.readers.streaming import moved
 from passonce.training.passes import Plan, remember, train
 from passonce.training.shards import Piece, cut
 from passonce.training.sources import MOST_REASONS, Files

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from passonce.batch import Batch
+from passonce.data.batch import Batch
 from passonce.errors import BadInput
 from passonce.model import Model
 from passonce.state import Json

@@ -9,10 +9,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from passonce import formats
+from passonce import readers
 from passonce.errors import BadInput
-from passonce.formats import Parsed, Reading
-from passonce.formats.streaming import moved
+from passonce.readers import Parsed, Reading
+from passonce.readers.streaming import moved
 from passonce.training.sources import STDIN, UNPACKERS, Files, opened
 
 LINED = ("ndjson", "libsvm", "vw")
@@ -38,16 +38,16 @@ class Piece:
     def read(self) -> Iterator[Parsed]:
         with opened(self.path) as (file, _):
             if self.whole:
-                yield from formats.stream(file, self.reading)
+                yield from readers.stream(file, self.reading)
                 return
             opening = file.read(self.opening)
             lines, repeated = opening.count(b"\n"), 0
             if opening and self.reading.skip:
-                repeated = formats.read(opening, self.reading).skipped
+                repeated = readers.read(opening, self.reading).skipped
             file.seek(self.start)
             self.lines = 0
             try:
-                for parsed in formats.stream(io.BufferedReader(_Stretch(opening, file, self)), self.reading):
+                for parsed in readers.stream(io.BufferedReader(_Stretch(opening, file, self)), self.reading):
                     batch, again = parsed.batch, min(repeated, parsed.skipped)
                     batch = batch.slice(int(np.count_nonzero(batch.lines <= lines)), len(batch))
                     reasons = [moved(reason, -lines) for reason in parsed.reasons[again:]]

@@ -13,11 +13,11 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from passonce import formats
-from passonce.batch import Batch, Faults, Input, Notice
+from passonce import readers
+from passonce.data.batch import Batch, Faults, Input, Notice
 from passonce.errors import BadInput, PassonceError, Unsupported
-from passonce.formats.reading import FORMATS
 from passonce.model import Model
+from passonce.readers.reading import FORMATS
 from passonce.state import Json
 from passonce.training import columns
 
@@ -100,7 +100,7 @@ class Files:
     def format_names(self, input: Input = "features") -> list[str]:
         return [self.options.get("format") or format_of(path, input) for path in self.paths]
 
-    def readings(self, model: Model, labelled: bool = True) -> list[formats.Reading]:
+    def readings(self, model: Model, labelled: bool = True) -> list[readers.Reading]:
         """How `model` reads each file."""
         return [model.reading({**self.options, "format": f}, labelled) for f in self.format_names(model.learner.input)]
 
@@ -130,10 +130,10 @@ class Files:
     def name(self, number: int) -> str:
         return "standard input" if self.paths[number] == STDIN else self.paths[number]
 
-    def _read(self, number: int, reading: formats.Reading, model: Model) -> Iterator[Batch]:
+    def _read(self, number: int, reading: readers.Reading, model: Model) -> Iterator[Batch]:
         name, rows = self.name(number), 0
         with opened(self.paths[number]) as (file, done):
-            for parsed in formats.stream(file, reading):
+            for parsed in readers.stream(file, reading):
                 self.skipped += parsed.skipped
                 self.reasons += [f"{name}, {error}" for error in parsed.reasons[: MOST_REASONS - len(self.reasons)]]
                 self.notices |= dict.fromkeys(parsed.batch.notices)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from passonce import packing
-from passonce.batch import Batch
+from passonce.data.batch import Batch
 from passonce_kernels.arrays import Floats
 
 KIND = "passonce spill"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passonce.batch import Batch
+from passonce.data.batch import Batch
 from passonce.model import Model
 from passonce.state import Json
 from passonce.training.sources import slices

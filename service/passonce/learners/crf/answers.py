@@ -4,13 +4,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from passonce.batch import Tokens
+from passonce.data.batch import Tokens
+from passonce.learners.base.explanations import LISTED
 from passonce.learners.crf.lexicon import Lexicon
 from passonce.learners.crf.tags import TagSet
-from passonce.learners.explanations import LISTED
 from passonce.state import Json
 from passonce_kernels.arrays import Ints, Singles
-from passonce_kernels.sequences.chain import Chain, tag
+from passonce_kernels.crf.chain import Chain, tag
 
 
 def answers_of(x: Tokens, lexicon: Lexicon, chain: Chain, tags: TagSet, explain: bool) -> list[Json]:

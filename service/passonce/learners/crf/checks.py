@@ -3,7 +3,7 @@
 import numpy as np
 
 from passonce import limits
-from passonce.batch import Batch, Faults, Tokens
+from passonce.data.batch import Batch, Faults, Tokens
 from passonce.errors import shown
 from passonce.learners.crf.tags import TagSet
 

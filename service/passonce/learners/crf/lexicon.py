@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from passonce import limits
-from passonce.batch import Tokens
+from passonce.data.batch import Tokens
 from passonce.learners.crf.templates import Templates
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import Indices, Ints
-from passonce_kernels.sequences import lexicon as compiled
-from passonce_kernels.sequences.templates import NEWLINE
+from passonce_kernels.crf import lexicon as compiled
+from passonce_kernels.crf.templates import NEWLINE
 
 
 class Lexicon:

@@ -7,8 +7,8 @@ import numpy as np
 from passonce.learners.crf.method import Method, joined, part_of
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Indices
-from passonce_kernels.sequences import adagrad
-from passonce_kernels.sequences.chain import Chain, Sentences
+from passonce_kernels.crf import adagrad
+from passonce_kernels.crf.chain import Chain, Sentences
 
 SAMPLE, SAMPLE_ENTRIES = 512, 2**20  # sentences, and features in them; either ends the warm-up
 FIRST_GAIN = 1.2  # over the root of the number of templates, since a token's features all move together

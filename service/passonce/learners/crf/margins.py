@@ -10,9 +10,9 @@ import numpy as np
 from passonce.learners.crf.method import Method, part_of
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import Indices, Ints
-from passonce_kernels.sequences import larank
-from passonce_kernels.sequences.chain import Sentences
-from passonce_kernels.sequences.larank import PATHS, Dual
+from passonce_kernels.crf import larank
+from passonce_kernels.crf.chain import Sentences
+from passonce_kernels.crf.larank import PATHS, Dual
 
 WINDOW, WINDOW_ENTRIES = 10_000, 2**24  # sentences, by default; and features in them
 PENALTY = 5.0  # C times the number of templates, by default

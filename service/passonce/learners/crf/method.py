@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from passonce.batch import join_offsets
+from passonce.data.batch import join_offsets
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import Indices, Singles
-from passonce_kernels.sequences import confidence
-from passonce_kernels.sequences.chain import Chain, Sentences
+from passonce_kernels.crf import confidence
+from passonce_kernels.crf.chain import Chain, Sentences
 
 LANES = 8  # rows are padded to a multiple, which suits vector instructions and makes a new tag seldom move them
 LARGEST = 1e30

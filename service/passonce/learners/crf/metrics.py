@@ -3,10 +3,10 @@
 import numpy as np
 
 from passonce.learners.crf.tags import TagSet
-from passonce.learners.tally import Tally
+from passonce.metrics.tally import Tally
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import Indices, Ints
-from passonce_kernels.sequences.spans import LABEL, span_ends
+from passonce_kernels.crf.spans import LABEL, span_ends
 
 SUMS = ("tokens", "true_spans", "guessed_spans", "right_spans", "right_tokens", "right_sentences")
 

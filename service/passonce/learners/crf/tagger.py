@@ -8,8 +8,9 @@ import numpy as np
 from msgspec import Meta
 
 from passonce import limits
-from passonce.batch import Batch, Faults, Notice
+from passonce.data.batch import Batch, Faults, Notice
 from passonce.errors import BadInput, shown
+from passonce.learners.base.protocol import Learner, Scorer
 from passonce.learners.crf import checks
 from passonce.learners.crf.answers import answers_of, largest_weights
 from passonce.learners.crf.defaults import default_templates
@@ -20,11 +21,11 @@ from passonce.learners.crf.method import HEAVIEST, Method
 from passonce.learners.crf.metrics import TagMetrics
 from passonce.learners.crf.tags import NO_TAG, TagSet
 from passonce.learners.crf.templates import Templates
-from passonce.learners.protocol import Learner, Marks, Scorer
+from passonce.metrics.losses import Losses
 from passonce.spec import Spec, Task
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import Indices
-from passonce_kernels.sequences.chain import Sentences, tag
+from passonce_kernels.crf.chain import Sentences, tag
 
 RUN = 4096  # tokens, about, whose features are held at once
 
@@ -66,7 +67,7 @@ class Crf(Learner):
         faults = checks.token_faults(batch.x, columns, exactly=self.spec.templates is None) | faults
         return faults | checks.surplus_tags(batch, self.tags, faults)
 
-    def learn(self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None) -> Marks:
+    def learn(self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None) -> Losses:
         errors, done = [], 0
         for run, truth, guesses in self._learn(batch, again=False):
             indptr = run.x.indptr

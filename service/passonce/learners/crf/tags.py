@@ -7,7 +7,7 @@ import numpy as np
 
 from passonce.state import Json
 from passonce_kernels.arrays import Indices, Ints
-from passonce_kernels.sequences.spans import LABEL, span_ends
+from passonce_kernels.crf.spans import LABEL, span_ends
 
 NO_TAG = -1
 # Begin; inside or middle; end or last; single or unit. This covers BIO, IOB1, BIOES, BILOU and BMES.

@@ -7,12 +7,12 @@ import numpy as np
 import xxhash
 
 from passonce import limits
-from passonce.batch import Tokens
+from passonce.data.batch import Tokens
 from passonce.errors import BadInput, shown
 from passonce.learners.crf.alphabet import alphabet
 from passonce_kernels.arrays import Ints, Keys
-from passonce_kernels.sequences import templates as compiled
-from passonce_kernels.sequences.templates import AS_SENT, LOWER, PREFIX, SHAPE, SPACE, SUFFIX
+from passonce_kernels.crf import templates as compiled
+from passonce_kernels.crf.templates import AS_SENT, LOWER, PREFIX, SHAPE, SPACE, SUFFIX
 
 MOST_TEMPLATES, MOST_MACROS = 256, 8
 KINDS = {"x": AS_SENT, "lower": LOWER, "shape": SHAPE, "prefix": PREFIX, "suffix": SUFFIX}

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passonce.batch import Batch
+from passonce.data.batch import Batch
 from passonce.learners.dictionary.atoms import Atoms, Patches
 from passonce.learners.dictionary.signals import Layout, StandardUnits, Units
 from passonce.learners.dictionary.spec import DictionarySpec, atom_count, code_penalty
-from passonce.learners.tally import Tally
+from passonce.metrics.tally import Tally
 from passonce.penalties.spec import PenaltySpec
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Floats
@@ -18,14 +18,14 @@ from passonce_kernels.dictionary.signals import COST, MISFIT, rebuild
 MINI_BATCH, PATCH_MINI_BATCH = 256, 32
 LIGHTEST, HEAVIEST = 1e-30, 1e30  # weights, so that no sum overflows or vanishes
 FADING = 2  # signal t weighs t to this power, because early codes came from poor atoms
-MARKS = ("loss", "squared_error", "nonzeros")
+LOSSES = ("loss", "squared_error", "nonzeros")
 
 
 class Coded(NamedTuple):
     signals: Floats  # in the atoms' units, with the gaps filled
     codes: Floats
     y: Floats
-    marks: Floats  # a column a signal
+    losses: Floats  # a column a signal
 
 
 class Coder:
@@ -47,35 +47,35 @@ class Coder:
         self.updated = 0  # the signals seen at the last update
 
     def code(self, sent: Floats) -> Coded:
-        signals, y, marks = self.units.convert(sent, self.updated), np.empty(sent.shape), np.empty((5, len(sent)))
-        codes = self.atoms.encode(signals, marks[COST])
-        rebuild(sent, signals, codes, self.atoms.rows, self.units.offset, self.units.scale, y, marks)
-        return Coded(signals, codes, y, marks)
+        signals, y, losses = self.units.convert(sent, self.updated), np.empty(sent.shape), np.empty((5, len(sent)))
+        codes = self.atoms.encode(signals, losses[COST])
+        rebuild(sent, signals, codes, self.atoms.rows, self.units.offset, self.units.scale, y, losses)
+        return Coded(signals, codes, y, losses)
 
     def novelty(self, coded: Coded) -> Floats:
         if self.ranked is None:
             later_half = -(-self.history.count // 2)  # the first signals met poor atoms, and would hide any novelty
             self.ranked = np.sort(self.history.latest()[:, -later_half:])
         scores = np.empty(len(coded.y))
-        novelty.score(self.ranked, coded.marks[MISFIT:], scores)
+        novelty.score(self.ranked, coded.losses[MISFIT:], scores)
         return scores
 
     def learn(self, batch: Batch) -> Floats:
-        """Returns the marks that each signal had before it was learned."""
+        """Returns the losses that each signal had before it was learned."""
         sent, weights = self.layout.dense(batch.x), np.minimum(np.maximum(batch.weights, LIGHTEST), HEAVIEST)
-        marks, start = np.empty((len(MARKS), len(sent))), 0
+        losses, start = np.empty((len(LOSSES), len(sent))), 0
         while start < len(sent):
             due = self._due()
             rows = slice(start, start + due - self.history.count)
             coded = self.code(sent[rows])
             self.atoms.add(self.history.count, coded.signals, coded.codes, weights[rows])
             self.units.observe(sent[rows], weights[rows])
-            self.history.add(coded.marks[MISFIT:])
-            marks[:, rows], start = coded.marks[:MISFIT], rows.stop
+            self.history.add(coded.losses[MISFIT:])
+            losses[:, rows], start = coded.losses[:MISFIT], rows.stop
             if self.history.count == due:
                 self._update()
         self.ranked = None
-        return marks
+        return losses
 
     def state(self) -> State:
         return {

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from passonce.batch import Batch, Faults, Notice
+from passonce.data.batch import Batch, Faults, Notice
 from passonce.errors import BadInput
-from passonce.learners.dictionary.coder import MARKS, Coder
+from passonce.learners.base.protocol import Learner, Scorer
+from passonce.learners.dictionary.coder import LOSSES, Coder
 from passonce.learners.dictionary.signals import Layout
 from passonce.learners.dictionary.spec import DictionarySpec, atom_count, require_groups
-from passonce.learners.protocol import Learner, Marks, Scorer
-from passonce.learners.tally import Tally
+from passonce.metrics.losses import Losses
+from passonce.metrics.tally import Tally
 from passonce.spec import Task
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import Floats
@@ -30,7 +31,7 @@ class Dictionary(Learner):
         if spec.grid:
             atom_count(spec, spec.grid[0] * spec.grid[1])
         require_groups(spec)
-        self.spec, self.tally = spec, Tally(*MARKS)
+        self.spec, self.tally = spec, Tally(*LOSSES)
         self.coder: Coder | None = None  # until the first signal
 
     def sample(self) -> list[Json]:
@@ -51,11 +52,11 @@ class Dictionary(Learner):
                 return layout.faults(batch) | faults
         return faults
 
-    def learn(self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None) -> Marks:
+    def learn(self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None) -> Losses:
         self.coder = self.coder or Coder(self.spec, Layout.of(batch.x, 0))
-        marks = self.coder.learn(batch)
-        self.tally.add(marks)
-        return dict(zip(MARKS, marks))
+        losses = self.coder.learn(batch)
+        self.tally.add(losses)
+        return dict(zip(LOSSES, losses))
 
     def relearn(self, batch: Batch) -> None:
         assert self.coder
@@ -113,20 +114,20 @@ class Dictionary(Learner):
 
 class SignalScorer(Scorer):
     def __init__(self, coder: Coder | None) -> None:
-        self.coder, self.tally = coder, Tally(*MARKS)
+        self.coder, self.tally = coder, Tally(*LOSSES)
 
     def add(self, batch: Batch) -> None:
         if not self.coder:
             raise BadInput("this model has learned nothing yet, so there is nothing to test")
         batch = batch.without(np.flatnonzero(batch.weights == 0).tolist())
-        self.tally.add(self.coder.code(_signals(self.coder, batch)).marks[:MISFIT])
+        self.tally.add(self.coder.code(_signals(self.coder, batch)).losses[:MISFIT])
 
     def report(self) -> Json:
         return self.tally.overall(_metrics) | {"warnings": []}
 
 
 def _metrics(sums: dict[str, float]) -> Json:
-    loss, squared_error, nonzeros = (sums[name] / sums["examples"] for name in MARKS)
+    loss, squared_error, nonzeros = (sums[name] / sums["examples"] for name in LOSSES)
     return {"loss": loss, "rmse": squared_error**0.5, "nonzeros": nonzeros}
 
 

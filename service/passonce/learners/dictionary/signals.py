@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from passonce.batch import Batch, Faults, Features
+from passonce.data.batch import Batch, Faults, Features
+from passonce.data.names import natural
 from passonce.errors import BadInput, shown
-from passonce.learners.names import natural
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import INDEX, KIND_SHIFT, NUMBER, Flags, Floats, Keys
 from passonce_kernels.dictionary import signals as compiled

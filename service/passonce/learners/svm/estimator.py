@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from passonce import limits
+from passonce.data.warmup import Examples
 from passonce.errors import BadInput
-from passonce.learners.protocol import Estimator, Guess
+from passonce.learners.base.protocol import Estimator, Guess
 from passonce.learners.svm import scaling
 from passonce.learners.svm.solver import Solver
 from passonce.learners.svm.spec import KernelSpec
 from passonce.learners.svm.tuning import Tuner
-from passonce.learners.warmup import Examples
 from passonce.spec import Task
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Floats, Rows

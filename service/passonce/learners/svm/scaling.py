@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from passonce.data.scaling import group_medians, group_spreads, median
+from passonce.data.warmup import Examples
 from passonce.learners.svm.spec import KernelSpec
-from passonce.learners.units import group_medians, group_spreads, median
-from passonce.learners.warmup import Examples
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import KINDS, NUMBER, Rows
 from passonce_kernels.svm.machine import Vectors

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from passonce.data.scaling import median
+from passonce.data.warmup import Examples
 from passonce.learners.svm import scaling
 from passonce.learners.svm.solver import Solver
 from passonce.learners.svm.spec import KernelSpec
-from passonce.learners.units import median
-from passonce.learners.warmup import Examples
 from passonce_kernels.arrays import Floats
 from passonce_kernels.svm.scaling import Scales
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from passonce.data.warmup import Examples
 from passonce.learners.svm.solver import Solver
 from passonce.learners.svm.spec import KernelSpec
 from passonce.learners.svm.trials import FIRMNESSES, SHARPNESSES, Choice, Sample, Start
-from passonce.learners.warmup import Examples
 from passonce.state import State, Stored
 
 FIRST_TRIED = 128  # the end of the first stage that has trials

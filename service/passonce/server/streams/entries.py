@@ -4,7 +4,7 @@ from typing import Any
 
 import redis
 
-from passonce import formats, limits
+from passonce import limits, readers
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.model import Model
 from passonce.server import intake
@@ -14,7 +14,7 @@ from passonce.server.streams.reader import Entry
 from passonce.state import Json
 from passonce.store.events import Event
 
-OPTIONS = {option.encode(): option for option in ("task", *formats.OPTIONS)}
+OPTIONS = {option.encode(): option for option in ("task", *readers.OPTIONS)}
 
 Options = tuple[tuple[str, str], ...]
 

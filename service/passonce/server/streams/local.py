@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import Future
 from typing import Any
 
-from passonce.batch import Notice
+from passonce.data.batch import Notice
 from passonce.server.settings import Settings
 from passonce.server.streams.consumer import Consumer
 from passonce.server.streams.link import Link

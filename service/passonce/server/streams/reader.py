@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import redis
 import xxhash
 
-from passonce.batch import Notice
+from passonce.data.batch import Notice
 from passonce.server.streams.link import pairs
 from passonce.store.events import Position
 

@@ -11,7 +11,7 @@ from typing import Any
 import redis
 
 from passonce import limits
-from passonce.batch import Notice
+from passonce.data.batch import Notice
 from passonce.errors import PassonceError, TooLarge, Unavailable
 from passonce.server.settings import Settings
 from passonce.server.streams.build import this_build

@@ -1,0 +1,1 @@
+"""What compiles the kernels: the decorators, their cache, and vector instructions."""

@@ -1,0 +1,1 @@
+"""Feature keys to columns, and labels to classes."""

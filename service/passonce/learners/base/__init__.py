@@ -1,0 +1,1 @@
+"""The protocol of all learners, and what classifiers and regressors share."""

@@ -1,0 +1,68 @@
+"""Why this answer: how far each feature moved a prediction, found by predicting again without it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from passonce.data.batch import Features
+from passonce.state import Json
+from passonce_kernels.arrays import Floats, Ints
+
+LISTED = 10
+SINGLY = 256  # features. Of more, groups are left out first, so that the work grows with a row and not with its square
+GROUPS, GROUPS_KEPT = 64, 16
+ENTRIES = 2**20  # predicted at once
+LEAST_CHANCE, LARGEST = 1e-300, 1e300
+
+Predict = Callable[[Features], Floats]
+
+
+def explanations(x: Features, predict: Predict, odds: bool) -> list[list[Json]]:
+    """For each row, the features of largest effect on its leading value; with `odds`, on that value's log odds."""
+    rows = [_explain(x.slice(row, row + 1), predict, odds) for row in range(x.indptr.size - 1)]
+    names = x.names.only(np.array([key for row in rows for key, _, _ in row], np.uint64)).as_dict()
+    return [
+        [{"feature": names.get(key, str(key)), "value": value, "effect": effect} for key, value, effect in row]
+        for row in rows
+    ]
+
+
+def _explain(row: Features, predict: Predict, odds: bool) -> list[tuple[int, float, float]]:
+    whole = predict(row)
+    best = int(whole.argmax())
+
+    def effects_of(groups: list[Ints]) -> Floats:
+        step = max(ENTRIES // row.keys.size, 1)
+        values = [predict(_without(row, groups[at : at + step])) for at in range(0, len(groups), step)]
+        return _support(whole, best, odds) - _support(np.concatenate(values), best, odds)
+
+    suspects = np.flatnonzero(~np.isnan(row.values))
+    if not suspects.size:
+        return []
+    while suspects.size > SINGLY:
+        groups = np.array_split(suspects, GROUPS)
+        suspects = np.concatenate([groups[n] for n in _largest(effects_of(groups), GROUPS_KEPT)])
+    effects = effects_of(list(suspects[:, None]))
+    listed = [n for n in _largest(effects, LISTED) if effects[n]]
+    return list(
+        zip(row.keys[suspects[listed]].tolist(), row.values[suspects[listed]].tolist(), effects[listed].tolist())
+    )
+
+
+def _without(row: Features, groups: list[Ints]) -> Features:
+    """A copy of the row for each group, which lacks that group's features."""
+    kept, sizes = np.ones((len(groups), row.keys.size), bool), [group.size for group in groups]
+    kept[np.repeat(np.arange(len(groups)), sizes), np.concatenate(groups)] = False
+    at = kept.nonzero()[1]
+    return Features(np.append(0, kept.sum(axis=1).cumsum()), row.keys[at], row.values[at], row.names)
+
+
+def _support(values: Floats, best: int, odds: bool) -> Floats:
+    if not odds:
+        return values[:, best].clip(-LARGEST, LARGEST)
+    others = np.delete(values, best, axis=1).sum(axis=1)  # 1 - p would lose a small chance to rounding
+    return np.log(np.maximum(values[:, best], LEAST_CHANCE)) - np.log(np.maximum(others, LEAST_CHANCE))
+
+
+def _largest(effects: Floats, count: int) -> list[int]:
+    return np.argsort(-np.abs(effects), kind="stable")[:count].tolist()

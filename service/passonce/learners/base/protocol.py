@@ -1,0 +1,199 @@
+"""What a learner offers. Most are an `Estimator`, which `Supervised` makes into a `Learner`.
+
+Both obey one rule: the same examples in the same order give the same bits, however they were cut into calls, and
+whether or not the state was saved and restored, or predictions made, in between. Calls never overlap.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from passonce.data.batch import Batch, Faults, Input, Notice
+from passonce.metrics.losses import Losses
+from passonce.spec import Spec, Task
+from passonce.state import Json, State, Stored
+from passonce_kernels.arrays import Bytes, Flags, Floats, Indices, Rows
+
+
+class Learner(ABC):
+    """Learns from batches. Made from a spec alone; raises `BadInput` there for keys that do not go together."""
+
+    spec_type: ClassVar[type[Spec]] = Spec
+    input: ClassVar[Input] = "features"
+    revisits = False  # whether it keeps examples, so that later passes are `revisit` and not `relearn`
+
+    @property
+    def task(self) -> Task | None:
+        return None
+
+    @property
+    def token_columns(self) -> int:
+        """If its input is tokens: how many columns each must have."""
+        return 1
+
+    @abstractmethod
+    def sample(self) -> list[Json]:
+        """A few made-up examples that this learner would accept. A throwaway copy learns them, to compile it."""
+
+    @abstractmethod
+    def check(self, batch: Batch, task: Task | None = None) -> Faults:
+        """The rows that cannot be learned, supposing that all others are. Changes nothing."""
+
+    @abstractmethod
+    def learn(self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None) -> Losses:
+        """Predict, score and learn each row in turn. All passed `check`, and weigh more than 0.
+
+        `served` holds predictions made earlier, for the metrics to score in place of the present ones.
+        """
+
+    @abstractmethod
+    def relearn(self, batch: Batch) -> None:
+        """Learn rows again, in a later pass. The metrics ignore them."""
+
+    def keep_all(self) -> None:
+        """If it `revisits`: keep every example from now on. Its saved state still holds only a bounded window."""
+        raise NotImplementedError
+
+    def revisit(self) -> None:
+        """If it `revisits`: make one more pass over the examples that it keeps."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def predict(self, batch: Batch, explain: bool = False) -> list[Json]:
+        """One prediction a row, with `y` None while nothing has been learned. Changes nothing."""
+
+    @abstractmethod
+    def scorer(self) -> "Scorer":
+        """A fresh scorer of this learner's predictions."""
+
+    @abstractmethod
+    def metrics(self) -> Json:
+        """Test-then-train metrics over all examples, with those of the latest ones under `recent`."""
+
+    @abstractmethod
+    def weights(self, top: int) -> Json: ...
+
+    @abstractmethod
+    def size(self) -> dict[str, int]:
+        """Counts such as `features` or `support_vectors`."""
+
+    def notices(self) -> list[Notice]:
+        return []
+
+    @abstractmethod
+    def state(self) -> State:
+        """All that later results depend on. The arrays may be views of the live ones."""
+
+    @abstractmethod
+    def restore(self, stored: Stored) -> None:
+        """Take on a saved state, in a learner just made from the same spec."""
+
+
+class Scorer(ABC):
+    """Tests a learner on labelled batches that it does not learn."""
+
+    @abstractmethod
+    def add(self, batch: Batch) -> None: ...
+
+    @abstractmethod
+    def report(self) -> Json:
+        """The metrics, and any `warnings`."""
+
+
+class Guess(NamedTuple):
+    """An estimator's answers for n rows."""
+
+    values: Floats  # (n, classes) probabilities or margins, of which the first largest wins; regression: (n, 1)
+    std: Floats | None = None  # (n,), from a regressor that knows it
+    ask: Flags | None = None  # (n,), whether the label is worth having
+
+
+class Part(NamedTuple):
+    """What one shard has learned since `Estimator.fork`. The seed's columns and classes keep their numbers."""
+
+    estimator: Any  # it has been given every class, even those that it never saw
+    columns: Indices  # its column j is merged column columns[j]; none repeats, but ignore any sent below KINDS
+    classes: Indices  # its class c is merged class classes[c]: a permutation, and the identity for two or fewer
+    examples: int  # at least 1
+
+
+class Estimator(ABC):
+    """A classifier or regressor on numbered columns and numbered classes.
+
+    It is made when the first example comes. A classifier then has one class; it is told of each further one just
+    before that class's first row.
+    """
+
+    spec_type: ClassVar[type[Spec]] = Spec
+    probabilistic = True  # whether a classifier's guesses are probabilities, or margins
+    asks: ClassVar[bool] = False  # whether its guesses have `ask`
+    revisits: ClassVar[bool] = False  # as for a `Learner`, and so are `keep_all` and `revisit`
+    settles_after: ClassVar[int | None] = None  # the examples that fix its scaling; None if it cannot `merge`
+    class_limit_advice: ClassVar[str] = "is it the right field?"  # for a label past `most_classes`
+
+    def __init__(self, spec: Any, task: Task) -> None:
+        self.spec, self.task, self.classes = spec, task, 1
+        self.name_of: Callable[[int], str] = str  # a column's name, once `Supervised` has set this
+
+    @classmethod
+    def tasks(cls, spec: Any) -> tuple[Task, ...]:
+        """The tasks that this spec can do. Raises `BadInput` for keys that do not go together."""
+        return ("classification", "regression")
+
+    @classmethod
+    def check(cls, spec: Any, batch: Batch, classes: int) -> Faults:
+        """The rows that it cannot take, where `classes` is the count that it would have after the batch."""
+        return {}
+
+    @classmethod
+    def most_classes(cls, spec: Any) -> int | None:
+        return None
+
+    @classmethod
+    def most_features(cls, spec: Any, classes: int) -> tuple[int, str] | None:
+        """If memory would run out before `max_features`: the features that it can hold, and the reason to give."""
+        return None
+
+    @abstractmethod
+    def add_class(self) -> None:
+        """Make room for class number `self.classes`, and count it."""
+
+    @abstractmethod
+    def learn(self, rows: Rows, y: Floats, weights: Floats) -> Guess:
+        """Learn the rows in turn, and return the guess made for each just before. `y` is class numbers or targets."""
+
+    def relearn(self, rows: Rows, y: Floats, weights: Floats) -> Guess:
+        """As `learn`, in a later pass."""
+        return self.learn(rows, y, weights)
+
+    @abstractmethod
+    def predict(self, rows: Rows) -> Guess: ...
+
+    @abstractmethod
+    def coefficients(self, width: int) -> Floats:
+        """(width, outputs): each column's weight, by which users rank features. Two classes have one output."""
+
+    def size(self) -> dict[str, int]:
+        return {}
+
+    def keep_all(self) -> None:
+        raise NotImplementedError
+
+    def revisit(self) -> None:
+        raise NotImplementedError
+
+    def fork(self) -> None:
+        """Fix whatever shards must agree on. Each then goes on from a saved and restored copy of this seed."""
+        raise NotImplementedError
+
+    def merge(self, parts: Sequence[Part], kinds: Bytes) -> None:
+        """Add to this seed what its copies learned. It has been given every class; `kinds` are the merged columns'."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def state(self, width: int) -> State:
+        """All that later results depend on, cut to `width` columns and free of spare room."""
+
+    @abstractmethod
+    def restore(self, stored: Stored, width: int) -> None:
+        """Take on a saved state, in an estimator just made. `self.classes` is set already."""

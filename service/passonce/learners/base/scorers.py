@@ -1,0 +1,69 @@
+"""Tests a classifier or regressor on labelled batches that it does not learn."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from passonce import limits
+from passonce.data.batch import Batch, Features, Notice
+from passonce.data.classes import Classes, label_faults
+from passonce.errors import shown
+from passonce.learners.base.protocol import Scorer
+from passonce.metrics.scores import ClassMetrics, QuantityMetrics
+from passonce.spec import Task
+from passonce.state import Json
+from passonce_kernels.arrays import Floats
+from passonce_kernels.metrics.scores import SEEN
+
+NAMED = 5  # labels that a warning spells out
+
+
+class QuantityScorer(Scorer):
+    def __init__(self, values_for: Callable[[Features], Floats]) -> None:
+        self.values_for, self.metrics = values_for, QuantityMetrics()
+
+    def add(self, batch: Batch) -> None:
+        if len(batch := _checked(batch, "regression")):
+            self.metrics.add(self.values_for(batch.x), batch.y.numbers)
+
+    def report(self) -> Json:
+        return (self.metrics.overall() if self.metrics.tally.count else {}) | {"warnings": []}
+
+
+class ClassScorer(Scorer):
+    def __init__(self, values_for: Callable[[Features], Floats], classes: Classes, trained: ClassMetrics) -> None:
+        self.values_for, self.metrics = values_for, ClassMetrics(trained.probabilistic)
+        self.known, self.positive = len(classes), trained.positive(classes.keys)
+        self.classes = Classes(classes.exact, classes.labels)  # a copy, which takes in the labels never learned
+
+    def add(self, batch: Batch) -> None:
+        if not len(batch := _checked(batch, "classification")):
+            return
+        y, arrivals = self.classes.encode(batch.y)
+        for row in arrivals[: self.known + limits.CLASSES - len(self.classes)]:
+            self.classes.add(batch.y[row])
+        self.metrics.make_room(len(self.classes))
+        self.metrics.add(self.values_for(batch.x), np.minimum(y, len(self.classes) - 1))
+
+    def report(self) -> Json:
+        found = self.metrics.overall(self.classes.keys, self.positive) if self.metrics.tally.count else {}
+        return found | {"warnings": [self._unseen()._asdict()] if len(self.classes) > self.known else []}
+
+    def _unseen(self) -> Notice:
+        rows, labels = self.metrics.counts.classes[self.known :, SEEN].sum(), self.classes.labels
+        return Notice(
+            "unseen_labels",
+            f"{rows:,} of {self.metrics.tally.count:,} rows count as errors because their labels were never seen in "
+            f"training: {_listed(labels[self.known :])}. The model knows {_listed(labels[: self.known])}",
+        )
+
+
+def _checked(batch: Batch, task: Task) -> Batch:
+    batch = batch.without(np.flatnonzero(batch.weights == 0).tolist())
+    if faults := label_faults(batch.y, task):
+        raise batch.fault(min(faults), faults[min(faults)])
+    return batch
+
+
+def _listed(labels: list[object]) -> str:
+    return ", ".join(map(shown, labels[:NAMED])) + (" and others" if len(labels) > NAMED else "")

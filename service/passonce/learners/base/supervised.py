@@ -1,0 +1,257 @@
+"""Makes an `Estimator` into a `Learner`: gives it columns and class numbers, and scores and words its guesses."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from passonce import limits
+from passonce.data.batch import Batch, Faults, Features, Notice
+from passonce.data.classes import Classes, faults_at, label_faults, task_of
+from passonce.data.vocabulary import Vocabulary
+from passonce.data.warmup import Examples
+from passonce.errors import BadInput, shown
+from passonce.learners.base.answers import answers_of, values_of
+from passonce.learners.base.explanations import explanations
+from passonce.learners.base.protocol import Estimator, Learner, Scorer
+from passonce.learners.base.scorers import ClassScorer, QuantityScorer
+from passonce.metrics.column_warnings import MixedColumns
+from passonce.metrics.label_warnings import Order, Spellings, counts_as_classes
+from passonce.metrics.leak_warnings import Opening
+from passonce.metrics.losses import Losses, joined
+from passonce.metrics.scores import ClassMetrics, QuantityMetrics
+from passonce.spec import Spec, Task
+from passonce.state import Json, State, Stored
+from passonce_kernels.arrays import KINDS, Floats
+
+
+class Supervised(Learner):
+    def __init__(self, spec: Spec, estimator_type: type[Estimator]) -> None:
+        self.spec, self.estimator_type = spec, estimator_type
+        self.revisits, self.keeps_all = estimator_type.revisits, False
+        self.tasks = estimator_type.tasks(spec)
+        if spec.task:
+            self._require(spec.task)
+        self.estimator: Estimator | None = None  # until the first example
+        self.scores: ClassMetrics | QuantityMetrics | None = None  # likewise
+        self.vocabulary, self.classes = Vocabulary(), Classes(spec.exact_labels)
+        self.order, self.spellings, self.opening, self.mixed = Order(0), Spellings(), Opening(), MixedColumns()
+
+    @property
+    def task(self) -> Task | None:
+        return self.estimator.task if self.estimator else self.spec.task
+
+    def sample(self) -> list[Json]:
+        labels = [0.5, 1.5] if (self.spec.task or self.tasks[0]) == "regression" else ["a", "b"]
+        return [{"x": {"n": n % 5 + 0.5, "c": f"c{n % 3}", "t": f"w{n % 2} x"}, "y": labels[n % 2]} for n in range(40)]
+
+    def check(self, batch: Batch, task: Task | None = None) -> Faults:
+        task = self._task(batch, task)
+        classes = len(self.classes)
+        if classes and self.classes.known(batch.y) is not None:
+            return self._refusals(batch, classes)
+        faults = label_faults(batch.y, task)
+        if task == "classification":
+            rest = batch.without(list(faults))
+            numbers, arrivals = self.classes.encode(rest.y)
+            room, reason = self._room(rest, arrivals)
+            classes += room
+            if room < len(arrivals):
+                rows = np.delete(np.arange(len(batch)), list(faults))
+                faults |= {int(rows[row]): reason for row in faults_at(numbers >= classes, reason)}
+        return self._refusals(batch, classes) | faults
+
+    def learn(self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None) -> Losses:
+        if self.estimator is None:
+            self._start(self._task(batch, task))
+        assert self.estimator and self.scores
+        runs = []
+        for place, values, examples in self._learn(self.estimator, batch):
+            earlier = values_of(self.estimator, self.classes, served[place], values) if served else None
+            runs.append(self.scores.add(values, examples.y, earlier))
+            self.order.add(examples.y)
+            self.opening.add(examples, self.vocabulary, not self.classes)
+        return joined(runs)
+
+    def relearn(self, batch: Batch) -> None:
+        assert self.estimator
+        for _ in self._learn(self.estimator, batch, again=True):
+            if isinstance(self.scores, ClassMetrics):
+                self.scores.make_room(len(self.classes))
+
+    def predict(self, batch: Batch, explain: bool = False) -> list[Json]:
+        if self.estimator is None:
+            return [{"y": None, "ask": True} if self.estimator_type.asks else {"y": None} for _ in range(len(batch))]
+        answers = answers_of(self.estimator, self.classes, self.estimator.predict(self.vocabulary.find(batch.x)))
+        if explain:
+            odds = self.estimator.probabilistic and len(self.classes) > 1
+            for answer, explanation in zip(answers, explanations(batch.x, self._values, odds)):
+                answer["explanation"] = explanation
+        return answers
+
+    def scorer(self) -> Scorer:
+        if self.estimator is None:
+            raise BadInput("this model has learned nothing, so there is nothing to test")
+        if isinstance(self.scores, ClassMetrics):
+            return ClassScorer(self._values, self.classes, self.scores)
+        return QuantityScorer(self._values)
+
+    def metrics(self) -> Json:
+        return self.scores.report(self.classes.keys) if self.scores else {}
+
+    def weights(self, top: int) -> Json:
+        if self.estimator is None:
+            return {"weights": []}
+        table = self.estimator.coefficients(self.vocabulary.width)[KINDS:]
+        sizes = np.abs(table).ravel()
+        largest = np.argpartition(-sizes, top)[:top] if top < sizes.size else np.arange(sizes.size)
+        favoured = self.classes.labels[-table.shape[1] :]
+        listed = []
+        for at in sorted(largest[sizes[largest] > 0].tolist(), key=lambda at: (-sizes[at], at)):
+            row, output = divmod(at, table.shape[1])
+            weight = {"feature": self.vocabulary.name(row + KINDS), "weight": float(table[row, output])}
+            listed.append(weight | ({"class": favoured[output]} if favoured else {}))
+        return {"weights": listed}
+
+    def keep_all(self) -> None:
+        self.keeps_all = True
+        if self.estimator:
+            self.estimator.keep_all()
+
+    def revisit(self) -> None:
+        if self.estimator:
+            self.estimator.revisit()
+
+    def size(self) -> dict[str, int]:
+        return self.vocabulary.size() | (self.estimator.size() if self.estimator else {})
+
+    def notices(self) -> list[Notice]:
+        columns = self.opening.notices(self.vocabulary, not self.classes) + self.mixed.notices(self.vocabulary)
+        return self.order.notices() + self.spellings.notices() + counts_as_classes(self.spec, self.classes) + columns
+
+    def state(self) -> State:
+        if self.estimator is None or self.scores is None:
+            return {}
+        return {
+            "task": self.estimator.task,
+            "classes": self.classes.labels,
+            "vocabulary": self.vocabulary.state(),
+            "estimator": self.estimator.state(self.vocabulary.width),
+            "metrics": self.scores.state(),
+            "order": self.order.state(len(self.classes)),
+            "spellings": self.spellings.state(),
+            "opening": self.opening.state(),
+        }
+
+    def restore(self, stored: Stored) -> None:
+        if "estimator" not in stored:
+            return
+        task = stored.value("task", Task)
+        self.classes = Classes(self.spec.exact_labels, stored.value("classes", list[str | bool | int | float]))
+        least, most = (1, self._most_classes()) if task == "classification" else (0, 0)
+        stored.require(task in self.tasks and self.spec.task in (None, task), "task")
+        stored.require(least <= len(self.classes) == len(self.classes.numbers) <= most, "classes")
+        self.vocabulary.restore(stored.part("vocabulary"))
+        self._start(task)
+        assert self.estimator and self.scores
+        self.estimator.classes = max(1, len(self.classes))
+        self.estimator.restore(stored.part("estimator"), self.vocabulary.width)
+        self.scores.restore(stored.part("metrics"), len(self.classes))
+        self.order.restore(stored.part("order"), len(self.classes))
+        self.spellings.restore(stored.part("spellings"))
+        self.opening.restore(stored.part("opening"), self.vocabulary.width, len(self.classes) or None)
+
+    def _start(self, task: Task) -> None:
+        self.estimator = self._new_estimator(task)
+        self.scores = QuantityMetrics() if task == "regression" else ClassMetrics(self.estimator.probabilistic)
+        self.order = Order(0 if task == "regression" else self._most_classes())
+
+    def _values(self, x: Features) -> Floats:
+        assert self.estimator
+        return np.ascontiguousarray(self.estimator.predict(self.vocabulary.find(x)).values, np.float64)
+
+    def _task(self, batch: Batch, asked: Task | None) -> Task:
+        """The task that the model has, or would have after this batch."""
+        if settled := self.task:
+            if asked not in (None, settled):
+                raise BadInput(f"task={asked} was asked for, but this model does {settled}: use another model")
+            return settled
+        if asked:
+            return self._require(asked)
+        first = int(batch.y.absent().argmin())
+        meant = task_of(batch.y[first])
+        if len(self.tasks) == 1:
+            return self._require(meant, int(batch.lines[first])) if meant == "regression" else self.tasks[0]
+        if meant is None:
+            choose = "add task=classification or task=regression"
+            raise batch.fault(first, f"the label {shown(batch.y[first])} could be a class or a quantity: {choose}")
+        return meant
+
+    def _new_estimator(self, task: Task) -> Estimator:
+        estimator = self.estimator_type(self.spec, task)
+        estimator.name_of = self.vocabulary.name
+        if self.keeps_all:
+            estimator.keep_all()
+        return estimator
+
+    def _require(self, task: Task, line: int | None = None) -> Task:
+        if task not in self.tasks:
+            raise BadInput(f"this {self.spec.learner} model cannot do {task}: use the learner auto", line)
+        return task
+
+    def _refusals(self, batch: Batch, classes: int) -> Faults:
+        """The rows that the estimator cannot take, once it has this many classes."""
+        faults = self.estimator_type.check(self.spec, batch, classes)
+        if limit := self.estimator_type.most_features(self.spec, classes):
+            return faults_at(self.vocabulary.overflowing(batch.x, limit[0]), limit[1]) | faults
+        return faults
+
+    def _most_classes(self) -> int:
+        return self.estimator_type.most_classes(self.spec) or limits.CLASSES
+
+    def _budget(self, classes: int) -> int:
+        return min(self.spec.max_features, limits.WEIGHTS // max(classes, 1))
+
+    def _room(self, batch: Batch, arrivals: list[int]) -> tuple[int, str]:
+        """How many of the new classes that arrive at these rows can be taken, and why no more."""
+        most = self._most_classes()
+        width, counted = self.vocabulary.width, 0
+        for new, row in enumerate(arrivals):
+            classes, sent = len(self.classes) + new, int(batch.x.indptr[row])
+            if classes == most:
+                advice = self.estimator_type.class_limit_advice
+                return new, f"this label would be class {most + 1}, and the limit is {most}: {advice}"
+            if (classes + 1) * (width + sent - counted) > 2 * limits.WEIGHTS:  # only then is it worth counting
+                unknown = np.setdiff1d(batch.x.keys[counted:sent], self.vocabulary.keys).size
+                width, counted = max(width, min(width + unknown, self._budget(classes))), sent
+                if (classes + 1) * width > 2 * limits.WEIGHTS:
+                    return new, f"class {classes + 1} does not fit beside {width:,} features: lower max_features"
+        return len(arrivals), ""
+
+    def _learn(
+        self, estimator: Estimator, batch: Batch, again: bool = False
+    ) -> Iterator[tuple[slice, Floats, Examples]]:
+        """Learn each run of rows, and yield its place, its guesses and the run. One starts where a class first appears.
+
+        What could not have been predicted is NaN: a class in its own first row, and a regressor's first target.
+        """
+        y = batch.y.numbers if estimator.task == "regression" else self.classes.known(batch.y)
+        arrivals: list[int] = []
+        if y is None:
+            y, arrivals = self.classes.encode(batch.y)
+            self.spellings.add(batch.y, self.classes)
+        for start, stop in pairwise(sorted({0, *arrivals, len(batch)})):
+            if start in arrivals:
+                if self.classes:
+                    estimator.add_class()
+                self.classes.add(batch.y[start])
+            run = batch.slice(start, stop)
+            examples = Examples(
+                self.vocabulary.learn(run.x, self._budget(len(self.classes))), y[start:stop], run.weights
+            )
+            learn = estimator.relearn if again else estimator.learn
+            values = np.ascontiguousarray(learn(*examples).values, np.float64)
+            if start in arrivals or not (self.scores and self.scores.tally.count):
+                values = values.copy()
+                values[0, -1] = np.nan
+            yield slice(start, stop), values, examples

@@ -1,0 +1,62 @@
+"""The learning curve: a learner's losses along the whole stream, in a fixed number of points, and its drifts."""
+
+import numpy as np
+
+from passonce.data.batch import Notice
+from passonce.metrics.losses import BASELINE, Losses
+from passonce.metrics.tally import MOST
+from passonce.state import Json, State, Stored
+from passonce_kernels.metrics.monitoring import STAKES, WEALTH, find_drift, plot
+
+POINTS, FIRST_SPAN = 128, 16
+DRIFTS = 100  # the latest are kept
+
+
+class Curve:
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.count, self.sums = 0, np.zeros((0, POINTS))
+        self.gauges = np.zeros((2, WEALTH + len(STAKES)))
+        self.drifts: list[int] = []  # the count at each alarm
+
+    @property
+    def span(self) -> int:
+        """The examples in one point."""
+        return FIRST_SPAN << (max(self.count - 1, 0) // (FIRST_SPAN * POINTS)).bit_length()
+
+    def add(self, losses: Losses) -> None:
+        if len(losses) != len(self.names):
+            self.names, self.sums = list(losses), np.zeros((len(losses), POINTS))
+        table = np.array([*losses.values()], np.float64)
+        plot(table, self.sums, self.count, self.span)
+        row, baseline = -1, len(losses) - 1 if BASELINE in losses else 0
+        logarithmic = baseline > 0 and "log_loss" in losses
+        while (row := find_drift(table, baseline, logarithmic, row + 1, self.gauges)) >= 0:
+            self.drifts = [*self.drifts, self.count + row + 1][-DRIFTS:]
+        self.count += table.shape[1]
+
+    def report(self) -> Json:
+        if not self.count:
+            return {"examples": [], "metrics": {}, "drift": []}
+        starts = np.arange(max(self.count // self.span, 1))  # a point that is still filling joins the one before it
+        ends = np.append(starts[1:] * self.span, self.count)
+        means = np.add.reduceat(self.sums, starts, axis=1) / np.diff(ends, prepend=0)
+        return {"examples": ends.tolist(), "metrics": dict(zip(self.names, means.tolist())), "drift": self.drifts}
+
+    def notices(self) -> list[Notice]:
+        if not self.drifts:
+            return []
+        *earlier, latest = self.drifts
+        again = f", and before that at {earlier[-1]:,}" if earlier else ""
+        detail = f"the loss rose at example {latest:,}{again}: the data has changed. The model goes on learning"
+        return [Notice("drift", f"{detail}; if the change is a fault, restore a snapshot from before it")]
+
+    def state(self) -> State:
+        drift = {"gauges": self.gauges, "drifts": self.drifts}
+        return {"names": self.names, "count": self.count, "sums": self.sums, **drift}
+
+    def restore(self, stored: Stored) -> None:
+        self.names, self.count = stored.value("names", list[str]), stored.count("count")
+        self.sums = stored.array("sums", np.float64, len(self.names), POINTS, within=(-MOST, MOST))
+        self.gauges = stored.array("gauges", np.float64, *self.gauges.shape, within=(0, MOST))
+        self.drifts = stored.value("drifts", list[int])[-DRIFTS:]

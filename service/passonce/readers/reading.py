@@ -1,0 +1,132 @@
+"""How bytes are to be read, and what comes of it."""
+
+import csv
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self, get_args
+
+from passonce.data.batch import Batch, Input
+from passonce.errors import BadInput, Unsupported, shown
+from passonce.spec import DateOrder, Decimal, Role, Spec
+
+TABLES = ("csv", "tsv", "parquet")
+FORMATS = ("json", "ndjson", *TABLES, "libsvm", "vw", "conll")
+ROLES: tuple[Role, ...] = get_args(Role)
+# As a query, a stream entry and the command line spell them. A role's value is a list of columns, with commas.
+OPTIONS = ("format", "label", *ROLES, "decimal", "date_order", "delimiter", "on_error")
+
+Columns = tuple[tuple[str, Role], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    format: str = "json"
+    input: Input = "features"
+    label: str | None = None  # the field of a flat record that is y; in a table, it may be a position
+    labelled: bool = True  # False when predicting: labels may be absent, and are ignored
+    skip: bool = False  # whether a bad row is left out, or refuses the whole
+    columns: Columns = ()  # roles of the top-level fields of a flat record, or of an example's x
+    # Whether `label` is the model's and not the request's. A JSON object is then still an ordinary example if it has
+    # "x" or "id", and no key but "x", "y", "weight" and "id". Any other object is a flat record.
+    remembered: bool = False
+    # For tables alone:
+    decimal: Decimal | None = None
+    date_order: DateOrder | None = None
+    delimiter: str | None = None
+    table_width: int | None = None
+    named: tuple[str, ...] = ()  # the columns that the request named, which a table must have
+    token_columns: int = 1  # that the model's tokens have, which tells what Python's nested lists mean
+
+    @classmethod
+    def of(cls, spec: Spec, input: Input, options: Mapping[str, str], labelled: bool = True) -> Self:
+        """From a model's spec and a request's options, which win. Keys outside `OPTIONS` are not looked at."""
+        format, asked = options.get("format", "json"), options.get("label")
+        if format not in FORMATS:
+            raise Unsupported(f"there is no format {shown(format)}; choose from {', '.join(FORMATS)}")
+        remembered = asked is None and spec.label is not None
+        label, roles, named = str(spec.label) if remembered else asked, spec.columns or {}, _named(options)
+        if remembered and format not in (*TABLES, "conll") and (place := position(label)):
+            label, remembered, roles = None, False, _as_items(roles, place)
+        return cls(
+            format,
+            input,
+            label,
+            labelled,
+            _choice(options, "on_error", ("fail", "skip")) == "skip",
+            _columns(roles, named),
+            remembered,
+            _choice(options, "decimal", get_args(Decimal)) or spec.decimal,
+            _choice(options, "date_order", get_args(DateOrder)) or spec.date_order,
+            _delimiter(options.get("delimiter")),
+            spec.table_width if remembered else None,
+            tuple(named),
+        )
+
+
+@dataclass(slots=True)
+class Parsed:
+    batch: Batch
+    single: bool = False  # whether the input was one example, and not a collection of one
+    skipped: int = 0
+    reasons: list[BadInput] = field(default_factory=list)  # for the first few that were skipped
+    spec_keys: dict[str, Any] = field(default_factory=dict)  # what a table's layout settled, for a model to remember
+    columns: list[str] | None = None  # the names of a table's features
+
+
+def position(column: str | None) -> int | None:
+    """A column given by its place: from 1, or from -1 at the end."""
+    if column is not None and re.fullmatch(r"-?[1-9][0-9]{0,8}", column):
+        return int(column)
+    return {"first": 1, "last": -1}.get(column or "")
+
+
+def _as_items(columns: Mapping[str, Role], label: int) -> dict[str, Role]:
+    """A row of a table with no header is the list of its other cells. These are the roles in such a list."""
+    roles = {position(name) or name: role for name, role in columns.items()}
+    gone = [at for at in (label, *roles) if isinstance(at, int) and roles.get(at) not in ("category", "text")]
+    return {
+        str(at - 1 - sum(0 < other < at for other in gone)) if isinstance(at, int) else at: role
+        for at, role in roles.items()
+        if at not in gone
+    }
+
+
+def _choice(options: Mapping[str, str], name: str, choices: tuple[str, ...]) -> Any:
+    if (value := options.get(name)) is not None and value not in choices:
+        raise BadInput(f"{name} is {' or '.join(choices)}, not {shown(value)}")
+    return value
+
+
+def _named(options: Mapping[str, str]) -> dict[str, Role]:
+    asked: dict[str, Role] = {}
+    for role in ROLES:
+        for name in _names(options[role]) if options.get(role) else ():
+            if asked.setdefault(name, role) != role:
+                raise BadInput(f"the column {shown(name)} cannot be both {asked[name]} and {role}")
+    return asked
+
+
+def _columns(remembered: Mapping[str, Role], asked: dict[str, Role]) -> Columns:
+    if not asked and not remembered:
+        return ()
+    reweighed = "weight" in asked.values()
+    roles = {name: "ignore" if reweighed and role == "weight" else role for name, role in remembered.items()} | asked
+    if list(roles.values()).count("weight") > 1:
+        raise BadInput("only one column can be the weight")
+    return tuple(sorted(roles.items()))
+
+
+def _names(listed: str) -> list[str]:
+    """A list of columns is a row of CSV, so a name with a comma goes in quotes."""
+    try:
+        return [name.strip() for name in next(csv.reader([listed], skipinitialspace=True)) if name.strip()]
+    except csv.Error:
+        raise BadInput(f"{shown(listed)} is not a list of columns, such as id,name") from None
+
+
+def _delimiter(asked: str | None) -> str | None:
+    mark = {"tab": "\t", r"\t": "\t", "space": " "}.get(asked or "", asked)
+    if mark is not None and (len(mark) != 1 or mark in '"\r\n'):
+        raise BadInput(f"the delimiter is one character, tab or space, not {shown(asked)}")
+    return mark
