@@ -9,7 +9,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from passonce import files, learners, packing, readers
+from passonce import files, learners, migrations, packing, readers
 from passonce.data.batch import Batch, Faults, Notice
 from passonce.errors import BadInput, BadSnapshot
 from passonce.metrics.curve import Curve
@@ -17,7 +17,7 @@ from passonce.metrics.losses import BASELINE, Losses
 from passonce.spec import Task
 from passonce.state import Json, State, Stored
 
-SNAPSHOT, SNAPSHOT_VERSION = "passonce snapshot", 1
+SNAPSHOT, SNAPSHOT_VERSION = migrations.SNAPSHOT, migrations.FORMAT
 MOST_WARNINGS = 50
 
 

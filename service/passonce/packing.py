@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import xxhash
 
+from passonce import migrations
 from passonce.errors import BadSnapshot, NewerFormat
 from passonce.state import State, Stored
 
@@ -54,7 +55,7 @@ def pack(state: State, kind: str, version: int) -> list[Buffer]:
 
 
 def unpack(data: Buffer, kind: str, newest: int) -> tuple[Stored, int]:
-    """The state in `data` and its format version, once the checksum holds. The arrays are views of `data`."""
+    """The state in `data`, in today's format, and the version that it had. The arrays are views of `data`."""
     view = memoryview(data)
     if view[8 : 8 + len(CHECKSUM)] != CHECKSUM:
         raise BadSnapshot(f"this is not a {kind}")
@@ -79,9 +80,11 @@ def unpack(data: Buffer, kind: str, newest: int) -> tuple[Stored, int]:
                 node = node[parent]
             items = np.frombuffer(view[start + tensor.data_offsets[0] : start + end], DTYPES[tensor.dtype])
             node[leaf] = items.reshape(tensor.shape)
+        if version == 1:
+            migrations.from_format_1(kind, state)
     except BadSnapshot:
         raise
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
         raise BadSnapshot(f"this {kind} is malformed: {error}") from None
     return Stored(state), version
 
