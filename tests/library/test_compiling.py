@@ -1,11 +1,15 @@
+"""The cache and the subroutines build on private names of numba's. These tests fail when it changes them."""
+
 import os
+import pwd
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from passonce_kernels.compiler import jit
+from passonce_kernels.compiler import cache, subroutines
+from passonce_kernels.compiler.jit import kernel
 
 CALLER = "from passonce_kernels.callee import answer, step\n@step\ndef ask():\n    return answer() + {}"
 CALLEE = "from passonce_kernels.compiler.jit import step\n@step\ndef answer():\n    return {}"
@@ -18,7 +22,7 @@ print(ask(), len(ask.stats.cache_hits), len(answer.stats.cache_hits))
 @pytest.fixture
 def run(tmp_path):
     """The sum of two numbers, and whether its caller and its callee came from the cache."""
-    package = shutil.copytree(jit.PACKAGE, tmp_path / "passonce_kernels", ignore=shutil.ignore_patterns("__pycache__"))
+    package = shutil.copytree(cache.PACKAGE, tmp_path / "passonce_kernels", ignore=shutil.ignore_patterns("*.pyc"))
 
     def run(in_caller, in_callee):
         (package / "caller.py").write_text(CALLER.format(in_caller))
@@ -36,3 +40,35 @@ def test_the_cache_is_used_and_notices_an_edit_to_a_callee_in_another_file(run):
 
 def test_an_edited_caller_is_compiled_around_its_cached_callee(run):
     assert [run(10, 1), run(20, 1), run(20, 1)] == [(11, 0, 0), (21, 0, 1), (21, 1, 0)]
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:2048] + bytes(4096) + data[6144:], lambda data: data[:9]])
+def test_a_damaged_file_is_compiled_again_and_mended(run, tmp_path, damage):
+    run(10, 1)
+    for path in (tmp_path / "cache").iterdir():
+        path.write_bytes(damage(path.read_bytes()))
+    assert [run(10, 1), run(10, 1)] == [(11, 0, 0), (11, 1, 0)]
+
+
+def test_a_user_with_no_home_folder_needs_only_name_a_cache_or_do_without(monkeypatch, tmp_path):
+    def double(number):
+        return 2 * number
+
+    for name in ("HOME", "XDG_CACHE_HOME", "PASSONCE_CACHE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    assert kernel(double)(2) == 4 and not list(tmp_path.iterdir())
+    monkeypatch.setenv("PASSONCE_CACHE", str(tmp_path))
+    assert kernel(double)(2) == 4 and len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_subroutine_is_typed_once_and_assembled_only_in_its_kernel(monkeypatch, tmp_path):
+    skipped = []
+    for name in ("_optimize_final_module", "_finalize_final_module"):
+        own = getattr(subroutines._Unassembled, name)
+        monkeypatch.setattr(subroutines._Unassembled, name, lambda self, own=own: skipped.append(own) or own(self))
+    monkeypatch.setenv("PASSONCE_CACHE", str(tmp_path))
+    square = subroutines.part(lambda number: number * number)
+    assert kernel(lambda: square(3) + square(4))() == 25
+    assert len(skipped) == len(set(skipped)) == 2

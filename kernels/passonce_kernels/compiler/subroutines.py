@@ -2,6 +2,7 @@
 
 numba optimises and assembles each function with all that it calls, so a leaf six calls deep is compiled six times,
 and once more for every constant that it is handed. A part is typed once and becomes machine code only in its kernel.
+That takes private names of numba's; with its public `register_jitable`, the JSON reader compiles in 80 s, not 10.
 """
 
 import functools

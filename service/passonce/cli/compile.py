@@ -13,7 +13,8 @@ def compile(learners: tuple[str, ...]) -> None:
     The machine code is kept in ~/.cache/passonce, or in PASSONCE_CACHE.
     """
     from passonce import precompile
-    from passonce_kernels.compiler.jit import cache_folder
+    from passonce_kernels.compiler.cache import cache_folder
 
+    folder = cache_folder()
     precompile.compile_in_parallel(learners)
-    console.say(f"the kernels are in {cache_folder()}")
+    console.say(f"the kernels are in {folder}")
