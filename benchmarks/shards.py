@@ -17,7 +17,7 @@ import msgspec
 from benchmarks import report, sets
 from passonce import Model
 from passonce.training import Files, Plan, evaluate, train
-from passonce.training.parallel import Job, Outcome, learn_shard, train_in_shards
+from passonce.training.parallel import Assignment, Outcome, learn_shard, train_in_shards
 
 SETS = ("adult_raw", "rcv1", "covtype")
 COUNTS = (8, 64)
@@ -30,7 +30,7 @@ class InTurn:
 
     seconds = 0.0
 
-    def __call__(self, seed: bytes, shards: list[list[Job]]) -> Iterator[Outcome]:
+    def __call__(self, seed: bytes, shards: list[list[Assignment]]) -> Iterator[Outcome]:
         timed = report.best_of(1, lambda: [learn_shard(seed, jobs) for jobs in shards], time.process_time)
         self.seconds = timed.seconds
         return iter(timed.result)

@@ -130,7 +130,7 @@ def phi(columns, path):
 def test_larank_reaches_the_optimum_of_the_structured_svm():
     sentences, chain, count = corpus(6, 3), empty_chain(1), 6
     masses = np.outer(0.5 * sentences.weights, np.arange(larank.PATHS) == 0)
-    dual = larank.Dual(sentences, sentences.tags[:, None].repeat(larank.PATHS, axis=1).astype(np.uint8), masses)
+    dual = larank.PathMasses(sentences, sentences.tags[:, None].repeat(larank.PATHS, axis=1).astype(np.uint8), masses)
     larank.learn(chain, dual, np.zeros(count, np.int32), 0, 0)
     for turn in range(6000):
         larank.improve(chain, dual, turn % count, True)

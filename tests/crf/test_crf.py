@@ -125,8 +125,8 @@ def test_the_gain_sets_itself():
     xs, _ = stories(600)
     random = np.random.default_rng(0)
     noise = [random.choice(["P", "Q"], len(x)).tolist() for x in xs]
-    first = Model(learner="crf").learner.method.gain
-    assert trained(xs, noise).learner.method.gain < first < trained(*stories(600)).learner.method.gain
+    first = Model(learner="crf").learner.trainer.gain
+    assert trained(xs, noise).learner.trainer.gain < first < trained(*stories(600)).learner.trainer.gain
     assert trained(xs, [["P"] * len(x) for x in xs]).predict("a b") == {
         "y": ["P", "P"],
         "confidence": pytest.approx([1, 1]),

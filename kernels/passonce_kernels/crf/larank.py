@@ -22,7 +22,7 @@ ROUNDS, OPTIMISATIONS = 3, 10  # after a new sentence: rounds of one search and 
 TOLERANCE = 1e-3
 
 
-class Dual(NamedTuple):
+class PathMasses(NamedTuple):
     sentences: Sentences
     paths: Bytes  # (tokens, PATHS)
     masses: Floats  # (sentences, PATHS)
@@ -99,7 +99,7 @@ def _search(chain: Chain, columns: Indices, paths: Bytes, p: int) -> None:
 
 
 @kernel
-def improve(chain: Chain, dual: Dual, i: int, searching: bool) -> None:
+def improve(chain: Chain, dual: PathMasses, i: int, searching: bool) -> None:
     """One step on sentence i: among its known paths, or if `searching` among all paths."""
     start, stop = dual.sentences.indptr[i], dual.sentences.indptr[i + 1]
     columns, paths, masses = dual.sentences.columns[start:stop], dual.paths[start:stop], dual.masses[i]
@@ -126,7 +126,7 @@ def improve(chain: Chain, dual: Dual, i: int, searching: bool) -> None:
 
 
 @kernel
-def learn(chain: Chain, dual: Dual, oldest: Indices, new: int, draws: int) -> Indices:
+def learn(chain: Chain, dual: PathMasses, oldest: Indices, new: int, draws: int) -> Indices:
     """Learn the sentences from number `new` on, and return each one's best path just before.
 
     They start with all their mass on their true tags. Sentence `new + n` reaches back to sentence `oldest[n]`.

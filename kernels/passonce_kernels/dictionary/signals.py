@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Floats
-from passonce_kernels.compiler.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel
+from passonce_kernels.data.scaling import LARGEST, clip
 from passonce_kernels.dictionary.products import add_product, clear
 
-LARGEST = 1e300  # so that a difference of two values is finite
 SQUARABLE = 1e100
 OUTLYING = 10.0  # standard deviations, past which a value moves the moments no further
-LOSS, SQUARED_ERROR, NONZEROS, MISFIT, COST = range(5)  # the rows of `marks`; novelty rests on the last two
+LOSS, SQUARED_ERROR, NONZEROS, MISFIT, COST = range(5)  # the rows of `losses`; novelty rests on the last two
 
 
 class Moments(NamedTuple):
@@ -20,11 +20,6 @@ class Moments(NamedTuple):
     mass: Floats
     mean: Floats
     deviation: Floats  # not the variance, which would overflow at some scales and underflow at others
-
-
-@step
-def clip(number: float, limit: float) -> float:
-    return min(max(number, -limit), limit)
 
 
 @kernel
@@ -57,9 +52,16 @@ def standardise(signals: Floats, offset: Floats, scale: Floats, limit: float, ou
 
 @kernel
 def rebuild(
-    sent: Floats, signals: Floats, codes: Floats, atoms: Floats, offset: Floats, scale: Floats, y: Floats, marks: Floats
+    sent: Floats,
+    signals: Floats,
+    codes: Floats,
+    atoms: Floats,
+    offset: Floats,
+    scale: Floats,
+    y: Floats,
+    losses: Floats,
 ) -> None:
-    """Write each reconstruction in the units that were sent, fill the gaps of `signals`, and complete the marks."""
+    """Write each reconstruction in the units that were sent, fill the gaps of `signals`, and complete the losses."""
     for row in range(len(signals)):
         clear(y[row])
         add_product(y[row], 1.0, codes[row], atoms)
@@ -77,8 +79,8 @@ def rebuild(
                 error += clip(sent[row, j] - y[row, j], SQUARABLE) ** 2
         for entry in codes[row]:
             nonzeros += entry != 0
-        marks[LOSS, row] = misfit / 2 + marks[COST, row]
-        marks[SQUARED_ERROR, row] = error / max(known, 1)
-        marks[NONZEROS, row] = nonzeros
+        losses[LOSS, row] = misfit / 2 + losses[COST, row]
+        losses[SQUARED_ERROR, row] = error / max(known, 1)
+        losses[NONZEROS, row] = nonzeros
         # Gaps shorten the atoms, so the penalty shrinks more and leaves a longer residual. That is no novelty.
-        marks[MISFIT, row] = np.sqrt(misfit * (1 - filled / whole if filled else 1.0) * known / offset.size)
+        losses[MISFIT, row] = np.sqrt(misfit * (1 - filled / whole if filled else 1.0) * known / offset.size)

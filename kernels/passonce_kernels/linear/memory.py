@@ -13,7 +13,7 @@ SCALE, DRIFT, CURVATURE, GAINS, SHARES = range(5)  # `scalars`; the last two are
 DRAWS, USED, EVICTED, WORK, COVERED, WAITED = range(6)  # `counts`
 
 
-class Memory(NamedTuple):
+class GradientMemory(NamedTuple):
     """Column j's weights are scale·(v[j] - sums[j]·(drift - marks[j]))."""
 
     v: Floats  # (columns, outputs)
@@ -27,21 +27,21 @@ class Memory(NamedTuple):
 
 
 @step
-def _catch_up(w: Memory, column: int, drift: float) -> None:
+def _catch_up(w: GradientMemory, column: int, drift: float) -> None:
     lag, w.marks[column] = drift - w.marks[column], drift
     for c in range(w.v.shape[1]):
         w.v[column, c] -= lag * w.sums[column, c]
 
 
 @step
-def catch_up_row(w: Memory, rows: Rows, i: int) -> None:
+def catch_up_row(w: GradientMemory, rows: Rows, i: int) -> None:
     drift = w.scalars[DRIFT]
     for k in range(np.uint64(rows.indptr[i]), np.uint64(rows.indptr[i + 1])):
         _catch_up(w, np.uint32(rows.columns[k]), drift)
 
 
 @step
-def catch_up_and_dot(w: Memory, rows: Rows, i: int, out: Floats) -> float:
+def catch_up_and_dot(w: GradientMemory, rows: Rows, i: int, out: Floats) -> float:
     """As `dot` with v. With one output it is one loop, in which catching up fills the waits of the sums."""
     if out.size > 1:
         catch_up_row(w, rows, i)
@@ -57,7 +57,7 @@ def catch_up_and_dot(w: Memory, rows: Rows, i: int, out: Floats) -> float:
 
 
 @step
-def remember(w: Memory, rows: Rows, i: int, sign: float, slopes: Floats) -> None:
+def remember(w: GradientMemory, rows: Rows, i: int, sign: float, slopes: Floats) -> None:
     """d += sign·slopes·x_i. The row's columns must have caught up."""
     add_outer(rows, i, sign, slopes, w.sums)
     for c in range(slopes.size):
@@ -65,7 +65,7 @@ def remember(w: Memory, rows: Rows, i: int, sign: float, slopes: Floats) -> None
 
 
 @step
-def score(w: Memory, rows: Rows, i: int, out: Floats) -> None:
+def score(w: GradientMemory, rows: Rows, i: int, out: Floats) -> None:
     """Row i's scores, changing nothing. What the penalty dropped stays out."""
     for c in range(out.size):
         total = 0.0
@@ -77,7 +77,7 @@ def score(w: Memory, rows: Rows, i: int, out: Floats) -> None:
 
 
 @kernel
-def fold(w: Memory) -> None:
+def fold(w: GradientMemory) -> None:
     """Bring every column up to date, so that the weights are `v`."""
     for column in range(w.counts[USED]):
         _catch_up(w, column, w.scalars[DRIFT])
@@ -88,7 +88,7 @@ def fold(w: Memory) -> None:
 
 
 @kernel
-def refresh(w: Memory, kept: Kept, slopes: Floats, bias_rate: float) -> Floats:
+def refresh(w: GradientMemory, kept: Kept, slopes: Floats, bias_rate: float) -> Floats:
     """Sum d anew to clear its rounding, and forget the curvature of evicted rows. Returns each row's weight·‖x‖²."""
     fold(w)
     for c in range(w.v.shape[1]):
@@ -113,7 +113,7 @@ def refresh(w: Memory, kept: Kept, slopes: Floats, bias_rate: float) -> Floats:
 
 
 @kernel
-def predict(w: Memory, rows: Rows) -> Floats:
+def predict(w: GradientMemory, rows: Rows) -> Floats:
     scores = np.empty((rows.indptr.size - 1, w.v.shape[1]))
     for i in range(scores.shape[0]):
         score(w, rows, i, scores[i])

@@ -25,7 +25,7 @@ from passonce_kernels.linear.memory import (
     USED,
     WAITED,
     WORK,
-    Memory,
+    GradientMemory,
     catch_up_and_dot,
     catch_up_row,
     fold,
@@ -67,7 +67,7 @@ def _pick(kept: Kept, urn: Urn, draw: int) -> int:
 
 
 @step
-def _draw(w: Memory, kept: Kept, slopes: Floats, urn: Urn) -> int:
+def _draw(w: GradientMemory, kept: Kept, slopes: Floats, urn: Urn) -> int:
     """A random row of the window. The next ones are known already, and fetching them early hides the wait."""
     draw = w.counts[DRAWS] = w.counts[DRAWS] + 1
     soon, later = _pick(kept, urn, draw + 1), _pick(kept, urn, draw + 2)
@@ -104,7 +104,7 @@ def _search(loss: int, scores: Floats, y: float, slopes: Floats, size: float, cu
 
 
 @step
-def _pace(w: Memory, count: int, arrival: bool) -> float:
+def _pace(w: GradientMemory, count: int, arrival: bool) -> float:
     """The share of the full step 1/L that is taken.
 
     New rows shake the weights as in SGD, so on a stream it falls as each weight gets more rows. It then doubles with
@@ -116,7 +116,7 @@ def _pace(w: Memory, count: int, arrival: bool) -> float:
 
 
 @kernel
-def shrink(w: Memory, penalty: PenaltyArrays) -> None:
+def shrink(w: GradientMemory, penalty: PenaltyArrays) -> None:
     """The prox for all the steps since the last one.
 
     A prox costs every column, so sparse steps follow the penalty's last subgradient instead. Here that guess is taken
@@ -138,7 +138,7 @@ def shrink(w: Memory, penalty: PenaltyArrays) -> None:
 
 
 @kernel
-def select(w: Memory, penalty: PenaltyArrays, stride: float, count: int) -> None:
+def select(w: GradientMemory, penalty: PenaltyArrays, stride: float, count: int) -> None:
     """Keep for predicting the weights that one long proximal step along d/m would not set to 0.
 
     The optimum is a fixed point of any such step. Short noisy ones, as on a stream, leave few weights at exactly 0.
@@ -153,7 +153,9 @@ def select(w: Memory, penalty: PenaltyArrays, stride: float, count: int) -> None
 
 
 @kernel
-def descend(w: Memory, kept: Kept, slopes: Floats, problem: Problem, penalty: PenaltyArrays | None, urn: Urn) -> None:
+def descend(
+    w: GradientMemory, kept: Kept, slopes: Floats, problem: Problem, penalty: PenaltyArrays | None, urn: Urn
+) -> None:
     """Make a pass with draws from the urn; or if it is empty, take the few steps that follow an arrival."""
     rows, count, outputs = kept.rows, kept.span[1] - kept.span[0], w.v.shape[1]
     room = np.empty((3, outputs))
@@ -199,7 +201,7 @@ def descend(w: Memory, kept: Kept, slopes: Floats, problem: Problem, penalty: Pe
 
 
 @step
-def _admit(w: Memory, kept: Kept, slopes: Floats) -> None:
+def _admit(w: GradientMemory, kept: Kept, slopes: Floats) -> None:
     """Take the next row into the window, and evict those that it has no more room for."""
     rows, first, newest = kept.rows, kept.span[0], kept.span[1]
     last = w.counts[USED] - 1
@@ -215,7 +217,7 @@ def _admit(w: Memory, kept: Kept, slopes: Floats) -> None:
 
 @kernel
 def learn(
-    w: Memory, kept: Kept, slopes: Floats, problem: Problem, penalty: PenaltyArrays | None, served: Floats
+    w: GradientMemory, kept: Kept, slopes: Floats, problem: Problem, penalty: PenaltyArrays | None, served: Floats
 ) -> int:
     """Score and learn the next rows, one for each of `served`. Returns how many: an outgrown penalty stops it."""
     empty = Urn(w.counts[:0], w.scalars[:0])

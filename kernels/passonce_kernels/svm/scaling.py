@@ -6,6 +6,7 @@ import numpy as np
 
 from passonce_kernels.arrays import KINDS, NUMBER, Floats, Indices, Ints, Rows
 from passonce_kernels.compiler.jit import kernel, step
+from passonce_kernels.data.scaling import clip
 from passonce_kernels.svm.machine import Vectors
 from passonce_kernels.svm.points import UNKNOWN
 
@@ -14,7 +15,7 @@ WIDEST = 1e300  # of centres and spreads
 LIKE_SPREADS = 4  # a sparse column, other than a flag, takes the usual spread unless its own is this many times larger
 
 
-class Scales(NamedTuple):
+class KernelUnits(NamedTuple):
     """A value x becomes gain·clip((x - centre) / spread, ±reach)."""
 
     centres: Floats  # by column
@@ -26,7 +27,7 @@ class Scales(NamedTuple):
 
 
 @step
-def first_spread(scales: Scales, kind: int, size: float) -> float:
+def first_spread(scales: KernelUnits, kind: int, size: float) -> float:
     """The spread of a column that did not vary in the first examples, from the first value that it takes."""
     if scales.reach == np.inf or kind > NUMBER:
         return 1.0
@@ -36,15 +37,15 @@ def first_spread(scales: Scales, kind: int, size: float) -> float:
 
 
 @step
-def scaled(scales: Scales, column: int, kind: int, value: float, learning: bool) -> float:
+def scaled(scales: KernelUnits, column: int, kind: int, value: float, learning: bool) -> float:
     off = value - scales.centres[column]
     if off == 0:
         return 0.0
     spread = scales.spreads[column] or first_spread(scales, kind, abs(off))
     if learning:
         scales.spreads[column] = spread
-    value = min(max(off / spread, -scales.reach), scales.reach) * scales.gain
-    return 0.0 if abs(value) < SMALLEST else min(max(value, -LARGEST), LARGEST)
+    value = clip(off / spread, scales.reach) * scales.gain
+    return 0.0 if abs(value) < SMALLEST else clip(value, LARGEST)
 
 
 @step
@@ -73,7 +74,7 @@ def order_by_column(columns: Indices, order: Ints) -> None:
 
 
 @kernel
-def convert(scales: Scales, rows: Rows, learning: bool, order: Ints, vectors: Vectors) -> None:
+def convert(scales: KernelUnits, rows: Rows, learning: bool, order: Ints, vectors: Vectors) -> None:
     """Fill `vectors`, which has room for each row's values and the centred columns. `order` can hold any row."""
     end, centred = 0, scales.centred
     for row in range(rows.indptr.size - 1):

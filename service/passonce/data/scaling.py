@@ -1,19 +1,69 @@
 """The units that a learner works in: those that were sent, or standard ones fitted to a sample."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from passonce.data.warmup import Examples
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import NUMBER, Flags, Floats, Indices, Ints, Rows
-from passonce_kernels.linear import standardise as compiled
-from passonce_kernels.linear.standardise import CENTRE, CLIP, LARGEST, SEEN, SETTLED, SPREAD
+from passonce_kernels.data import scaling as compiled
+from passonce_kernels.data.scaling import CLIP, LARGEST, SEEN, SETTLED, SPREAD
 
 HUGE = 1e30  # products of a few such numbers are still finite
 HEAVIEST = 1e6  # a standard weight, where the usual one is 1
 VECTOR_COLUMNS = 320  # more rare columns than this are one sparse vector, whose proportions mean something
+
+
+class Scales(NamedTuple):
+    """One item a column."""
+
+    centres: Floats
+    spreads: Floats  # 0 if the column never left its centre
+    counts: Ints  # of its values off the centre
+
+
+@np.errstate(over="ignore")
+def fit_scales(columns: Indices, values: Floats, centred: Flags) -> Scales:
+    """Fit a sample's entries by medians, which a few wild values do not move. A column not `centred` keeps its 0.
+
+    A spread is the clipped root mean square of the offsets that are not 0, so a mostly-zero column keeps its scale.
+    """
+    values, chosen, width = values.clip(-LARGEST, LARGEST), centred[columns], centred.size
+    centres = _medians(columns[chosen], values[chosen], width)
+    sizes = np.abs(values - centres[columns])
+    columns, sizes = columns[sizes > 0], sizes[sizes > 0]
+    counts, usual = np.bincount(columns, minlength=width), _medians(columns, sizes, width)
+    squares = np.bincount(columns, np.minimum(sizes / usual[columns], CLIP) ** 2, width)
+    return Scales(centres, usual * np.sqrt(squares / np.maximum(counts, 1)), counts)
+
+
+def fit_target(y: Floats) -> tuple[float, float]:
+    """The centre and the spread of a regression's labels."""
+    (centre,), (spread,), _ = fit_scales(np.zeros(y.size, np.int32), y, np.ones(1, bool))
+    return float(centre), float(spread or abs(centre) or 1.0)
+
+
+@np.errstate(over="ignore")
+def usual_norm(sample: Examples, chosen: Flags) -> float:
+    """The median norm of the rows, over the chosen columns."""
+    entries = chosen[sample.rows.columns] & (sample.rows.values != 0)
+    unit = median(sizes := np.abs(sample.rows.values[entries]))
+    squares = np.bincount(sample.row_of_entries()[entries], np.minimum(sizes / unit, HUGE) ** 2).astype(float)
+    return min(max(unit * median(squares[squares > 0]) ** 0.5, 1 / LARGEST), LARGEST)
+
+
+def varying(rows: Rows) -> Flags:
+    """The columns that hold more than one value."""
+    any_one = np.zeros(rows.kinds.size)
+    any_one[rows.columns] = rows.values
+    return np.bincount(rows.columns, rows.values != any_one[rows.columns], any_one.size) > 0
+
+
+def median(values: Floats, otherwise: float = 1.0) -> float:
+    """The lower median, which unlike a mean of two cannot overflow."""
+    return float(np.sort(values)[(values.size - 1) // 2]) if values.size else otherwise
 
 
 class Units:
@@ -46,7 +96,7 @@ class Units:
 
 
 class StandardUnits(Units):
-    """Centres and scales numbers, targets and weights by medians, which a few wild values do not move."""
+    """Centres and scales numbers, targets and weights as `fit_scales` finds them."""
 
     def __init__(self, regression: bool) -> None:
         self.regression = regression
@@ -55,32 +105,19 @@ class StandardUnits(Units):
         self.target = np.array([0.0, 1.0, 1.0])
         self.weight = 1.0
 
-    @np.errstate(over="ignore")
     def fit(self, sample: Examples) -> None:
-        kinds, count = sample.rows.kinds, sample.y.size
-        numeric = kinds[sample.rows.columns] <= NUMBER
-        columns, values = sample.rows.columns[numeric], sample.rows.values[numeric].clip(-LARGEST, LARGEST)
-        present = np.bincount(columns, minlength=kinds.size)
+        (_, columns, values, kinds), count = sample.rows, sample.y.size
+        present = np.bincount(columns, minlength=kinds.size) * (kinds <= NUMBER)
         rare = (present > 0) & (2 * present <= count)
-        self.shared = 0.0
-        if np.count_nonzero(rare) > VECTOR_COLUMNS:
-            sparse = rare[columns]
-            self.shared = _usual_norm(sample.row_of_entries()[numeric][sparse], values[sparse])
-            columns, values = columns[~sparse], values[~sparse]
+        is_vector = np.count_nonzero(rare) > VECTOR_COLUMNS
+        self.shared = usual_norm(sample, rare) if is_vector else 0.0
+        own = ((present > 0) & ~(rare & is_vector))[columns]
         # An absent feature counts as its centre. That suits a missing measurement, but not a zero or a flag left out.
-        centres = group_medians(columns, values, kinds.size)
-        varies = np.bincount(columns, values != centres[columns], kinds.size) > 0
-        centred: Flags = (present == count) | ((kinds == NUMBER) & varies & ~rare)
-        self.table = np.zeros((kinds.size, 3))
-        self.table[centred, CENTRE] = centres[centred]
-        spreads, seen = group_spreads(columns, values - self.table[columns, CENTRE], kinds.size)
-        self.table[:, SPREAD], self.table[:, SEEN] = spreads, np.minimum(seen, SETTLED)
-        self.weight = median(sample.weights)
+        centred = (present == count) | ((kinds == NUMBER) & varying(sample.rows) & ~rare)
+        centres, spreads, seen = fit_scales(columns[own], values[own], centred)
+        self.table, self.weight = np.column_stack([centres, spreads, np.minimum(seen, SETTLED)]), median(sample.weights)
         if self.regression:
-            y = sample.y.clip(-LARGEST, LARGEST)
-            centre = median(y)
-            spread = group_spreads(np.zeros(count, np.int32), y - centre, 1)[0][0]
-            self.target = np.array([centre, spread or abs(centre) or 1.0, 1.0])
+            self.target = np.array([*fit_target(sample.y), 1.0])
 
     def learn(self, examples: Examples) -> Examples:
         y = compiled.standardise_targets(examples.y, self.target) if self.regression else examples.y
@@ -128,32 +165,13 @@ class StandardUnits(Units):
         )
 
 
-def median(values: Floats, otherwise: float = 1.0) -> float:
-    """The lower median, which unlike a mean of two cannot overflow."""
-    return float(np.sort(values)[(values.size - 1) // 2]) if values.size else otherwise
-
-
 def _bounded(values: Floats) -> Floats:
     return values.clip(-HUGE, HUGE) if compiled.any_beyond(values, HUGE) else values
 
 
-def group_medians(groups: Indices, values: Floats, size: int) -> Floats:
-    """Each group's lower median, or 0 if it is empty."""
-    counts, medians = np.bincount(groups, minlength=size), np.zeros(size)
+def _medians(columns: Indices, values: Floats, width: int) -> Floats:
+    """Each column's lower median, or 0 if it is empty."""
+    counts, medians = np.bincount(columns, minlength=width), np.zeros(width)
     middles = np.cumsum(counts) - counts + (counts - 1) // 2
-    medians[counts > 0] = values[np.lexsort((values, groups))[middles[counts > 0]]]
+    medians[counts > 0] = values[np.lexsort((values, columns))[middles[counts > 0]]]
     return medians
-
-
-def group_spreads(groups: Indices, offsets: Floats, size: int) -> tuple[Floats, Ints]:
-    """Each group's clipped root mean square, and count, of non-zero offsets: a mostly-zero column keeps its scale."""
-    groups, sizes = groups[offsets != 0], np.abs(offsets[offsets != 0])
-    counts, medians = np.bincount(groups, minlength=size), group_medians(groups, sizes, size)
-    squares = np.bincount(groups, np.minimum(sizes / medians[groups], CLIP) ** 2, size)
-    return medians * np.sqrt(squares / np.maximum(counts, 1)), counts
-
-
-def _usual_norm(row_of_entries: Ints, values: Floats) -> float:
-    unit = median(np.abs(values[values != 0]))
-    squares = np.bincount(row_of_entries, np.minimum(np.abs(values) / unit, HUGE) ** 2).astype(float, copy=False)
-    return min(unit * median(squares[squares > 0]) ** 0.5, LARGEST)

@@ -1,5 +1,6 @@
 """The first examples of a stream, kept so that a learner can pick its constants from them and start again."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
@@ -70,19 +71,23 @@ class WarmUp:
     def __init__(self) -> None:
         self.kept: Examples | None = Examples.none()
 
+    def due(self, seen: int) -> int:
+        """The count of examples at which the next sample is handed back."""
+        return 1 << seen.bit_length()
+
+    def affords(self, rows: int, entries: int) -> bool:
+        """Whether this much is still kept. The example that makes it more ends the warm-up, with a last sample."""
+        return rows < ROWS and entries < ENTRIES
+
     def split(self, examples: Examples) -> Iterator[tuple[Examples, Examples | None]]:
         """The examples in runs. Learn each run; then, if a sample comes with it, start again from that sample."""
         start, count = 0, examples.y.size
         while self.kept and start < count:
-            due = 1 << self.kept.y.size.bit_length()
-            indptr = examples.rows.indptr
-            filled = int(np.searchsorted(indptr, indptr[start] + ENTRIES - self.kept.rows.values.size))
-            stop = min(count, start + due - self.kept.y.size, filled)
-            run = examples.slice(start, stop)
-            sample = self.kept.extended(run)
-            over = sample.y.size == ROWS or sample.rows.values.size >= ENTRIES
-            self.kept, start = None if over else sample, stop
-            yield run, sample if over or sample.y.size == due else None
+            run = examples.slice(start, self._end_of_run(self.kept, examples, start))
+            due, sample = self.due(self.kept.y.size), self.kept.extended(run)
+            self.kept = sample if self.affords(sample.y.size, sample.rows.values.size) else None
+            start += run.y.size
+            yield run, sample if not self.kept or sample.y.size == due else None
         if start < count:
             yield examples.slice(start, count) if start else examples, None
 
@@ -91,4 +96,9 @@ class WarmUp:
 
     def restore(self, stored: Stored, width: int, classes: int | None) -> None:
         self.kept = Examples.restored(stored.part("kept"), width, classes) if "kept" in stored else None
-        stored.require(not self.kept or (self.kept.y.size < ROWS and self.kept.rows.values.size < ENTRIES), "kept")
+        stored.require(not self.kept or self.affords(self.kept.y.size, self.kept.rows.values.size), "kept")
+
+    def _end_of_run(self, kept: Examples, examples: Examples, start: int) -> int:
+        rows, indptr = kept.y.size - start, examples.rows.indptr
+        entries, last = kept.rows.values.size - indptr[start], min(examples.y.size, self.due(kept.y.size) - rows)
+        return bisect_left(range(last), True, start + 1, key=lambda n: not self.affords(rows + n, entries + indptr[n]))

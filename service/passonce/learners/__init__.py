@@ -23,7 +23,7 @@ LEARNERS = {
     "larank": "svm.larank:LaRank",
     "kernel_sgd": "svm.kernel_sgd:KernelSgd",
     "crf": "crf:Crf",
-    "dictionary": "dictionary:Dictionary",
+    "dictionary": "dictionary:DictionaryLearner",
 }
 
 

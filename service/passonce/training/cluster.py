@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 from passonce.errors import BadInput, Unavailable, shown
 from passonce.model import Model
-from passonce.training.parallel import Job, Outcome, learn_shard, train_in_shards
+from passonce.training.parallel import Assignment, Outcome, learn_shard, train_in_shards
 from passonce.training.sources import Files
 
 RETRIES = 5
@@ -26,14 +26,14 @@ def train_on_ray(model: Model, files: Files, address: str, count: int | None = N
         raise BadInput("Ray is not installed: in a clone of passonce, run pip install '.[ray]'")
     with ExitStack() as stack:
 
-        def run(seed: bytes, shards: list[list[Job]]) -> Iterator[Outcome]:
+        def run(seed: bytes, shards: list[list[Assignment]]) -> Iterator[Outcome]:
             stack.enter_context(connected(address))  # not before, so that a mistake in the job is told at once
             return run_on_ray(seed, shards)
 
         return train_in_shards(model, files, run, count)
 
 
-def run_on_ray(seed: bytes, shards: list[list[Job]]) -> Iterator[Outcome]:
+def run_on_ray(seed: bytes, shards: list[list[Assignment]]) -> Iterator[Outcome]:
     import ray
 
     task, shared = ray.remote(num_cpus=1, max_retries=RETRIES)(learn_shard), ray.put(seed)

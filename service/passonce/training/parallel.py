@@ -27,13 +27,13 @@ SINGLE = (
 )
 
 
-class Job(NamedTuple):
+class Assignment(NamedTuple):
     piece: Piece
     seeded: Ints  # the places, among the piece's rows, of those that the seed has learned
 
 
 @dataclass(slots=True)
-class Account:
+class PieceReport:
     """What became of one piece."""
 
     number: int  # of its file
@@ -44,26 +44,26 @@ class Account:
     error: BadInput | OSError | None = None
 
 
-Outcome = tuple[bytes, list[Account]]
-Runner = Callable[[bytes, list[list[Job]]], Iterator[Outcome]]  # `learn_shard` for each shard, in their order
+Outcome = tuple[bytes, list[PieceReport]]
+Runner = Callable[[bytes, list[list[Assignment]]], Iterator[Outcome]]  # `learn_shard` for each shard, in their order
 
 
 def train_in_shards(model: Model, files: Files, run: Runner, count: int | None = None) -> Model:
     """Teach a new model the files, and how to read more like them."""
     wanted = merging.settles_after(model.learner, model.spec.learner)
     shards = cut(files, files.readings(model), count)
-    seeded = _sow(model, files, [piece for shard in shards for piece in shard], wanted)
+    seeded = _learn_seed(model, files, [piece for shard in shards for piece in shard], wanted)
     if not model.version:  # something is wrong from the start, and an ordinary pass says what
         return train(model, files, Plan()).model
     seed = Model.from_bytes(model.to_bytes())
     merging.fork(seed.learner)
     forks, version, lines = [], seed.version, Counter[int]()
     places = (seeded.get(at, np.zeros(0, np.int64)) for at in itertools.count())
-    jobs = [[Job(piece, next(places)) for piece in shard] for shard in shards]
-    for done, (snapshot, accounts) in enumerate(run(seed.to_bytes(), jobs), 1):
-        for account in accounts:
-            _settle(files, account, lines[account.number])
-            lines[account.number] += account.lines
+    jobs = [[Assignment(piece, next(places)) for piece in shard] for shard in shards]
+    for done, (snapshot, reports) in enumerate(run(seed.to_bytes(), jobs), 1):
+        for report in reports:
+            _add_report(files, report, lines[report.number])
+            lines[report.number] += report.lines
         if (fork := Model.from_bytes(snapshot)).version > seed.version:
             forks.append(fork)
             version += fork.version - seed.version
@@ -78,47 +78,47 @@ def train_in_shards(model: Model, files: Files, run: Runner, count: int | None =
     return model
 
 
-def learn_shard(seed: bytes, jobs: Sequence[Job]) -> Outcome:
+def learn_shard(seed: bytes, jobs: Sequence[Assignment]) -> Outcome:
     """It changes nothing outside itself, so a lost one can be run again. A fault is returned, to be told in order."""
-    model, accounts = Model.from_bytes(seed), []
+    model, reports = Model.from_bytes(seed), []
     for piece, seeded in jobs:
-        accounts.append(account := Account(piece.number))
+        reports.append(report := PieceReport(piece.number))
         try:
-            _learn_piece(model, piece, seeded, account)
+            _learn_piece(model, piece, seeded, report)
         except (BadInput, OSError) as error:
-            account.error = error
-            return b"", accounts
-    return model.to_bytes(), accounts
+            report.error = error
+            return b"", reports
+    return model.to_bytes(), reports
 
 
-def _learn_piece(model: Model, piece: Piece, seeded: Ints, account: Account) -> None:
+def _learn_piece(model: Model, piece: Piece, seeded: Ints, report: PieceReport) -> None:
     rows = 0
     for parsed in piece.read():
-        account.notices |= dict.fromkeys(parsed.batch.notices)
+        report.notices |= dict.fromkeys(parsed.batch.notices)
         first, rows = rows, rows + len(parsed.batch)
         batch = parsed.batch.without((seeded[(first <= seeded) & (seeded < rows)] - first).tolist())
         faults = model.check(batch)
         reasons = [batch.fault(row, faults[row]) for row in sorted(faults)[:MOST_REASONS]]
         if faults and not piece.reading.skip:
             raise reasons[0]
-        account.skipped += parsed.skipped + len(faults)
-        account.reasons = (account.reasons + parsed.reasons + reasons)[:MOST_REASONS]
+        report.skipped += parsed.skipped + len(faults)
+        report.reasons = (report.reasons + parsed.reasons + reasons)[:MOST_REASONS]
         model.learn_checked(batch.without(list(faults)))
-    account.lines = piece.lines
+    report.lines = piece.lines
 
 
-def _settle(files: Files, account: Account, lines_before: int) -> None:
-    name = files.name(account.number)
-    if error := account.error:
+def _add_report(files: Files, report: PieceReport, lines_before: int) -> None:
+    name = files.name(report.number)
+    if error := report.error:
         error = moved(error, lines_before) if isinstance(error, BadInput) else error
         error.add_note(name)
         raise error
-    files.skipped += account.skipped
-    files.reasons += [f"{name}, {moved(r, lines_before)}" for r in account.reasons[: MOST_REASONS - len(files.reasons)]]
-    files.notices |= account.notices
+    files.skipped += report.skipped
+    files.reasons += [f"{name}, {moved(r, lines_before)}" for r in report.reasons[: MOST_REASONS - len(files.reasons)]]
+    files.notices |= report.notices
 
 
-def _sow(model: Model, files: Files, pieces: Sequence[Piece], wanted: int) -> dict[int, Ints]:
+def _learn_seed(model: Model, files: Files, pieces: Sequence[Piece], wanted: int) -> dict[int, Ints]:
     """Teach the seed the first rows of some pieces, a row of each in turn. Returns those rows' places, by piece.
 
     Whatever is wrong with a row or a piece is left for its shard to report.

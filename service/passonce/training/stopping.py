@@ -22,19 +22,19 @@ SAMPLE_ROWS, SAMPLE_BYTES = 5000, 2**24  # each of the two, at most
 LOSSES, MERITS = ("log_loss", "loss", "rmse", "objective"), ("f1", "accuracy")
 
 
-class Best(NamedTuple):
+class BestPass(NamedTuple):
     passes: int
     loss: float
     snapshot: bytes
 
 
-def best_pass(model: Model, another_pass: Callable[[], None], validation: Iterable[Batch]) -> Best:
+def best_pass(model: Model, another_pass: Callable[[], None], validation: Iterable[Batch]) -> BestPass:
     """Go on from a model that has made one pass, for as long as it pays."""
-    best = Best(1, _loss(model, validation), model.to_bytes())
+    best = BestPass(1, _loss(model, validation), model.to_bytes())
     for passes in range(2, MOST_PASSES + 1):
         another_pass()
         if (loss := _loss(model, validation)) < best.loss * (1 - LEAST_GAIN):
-            best = Best(passes, loss, model.to_bytes())
+            best = BestPass(passes, loss, model.to_bytes())
         elif passes - best.passes >= PATIENCE:
             break
     return best

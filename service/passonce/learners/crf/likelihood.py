@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from passonce.learners.crf.method import Method, joined, part_of
+from passonce.learners.crf.trainer import Trainer, joined, part_of
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Indices
 from passonce_kernels.crf import adagrad
@@ -15,8 +15,8 @@ FIRST_GAIN = 1.2  # over the root of the number of templates, since a token's fe
 FACTOR, MOST_TRIALS = 2**0.5, 8
 
 
-class Likelihood(Method):
-    planes = Method.planes | {"squares": (0, np.inf)}
+class Likelihood(Trainer):
+    planes = Trainer.planes | {"squares": (0, np.inf)}
 
     def __init__(self, spec: Any, templates: int, linked: bool) -> None:
         super().__init__(spec, templates, linked)

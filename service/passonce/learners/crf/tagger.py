@@ -14,13 +14,13 @@ from passonce.learners.base.protocol import Learner, Scorer
 from passonce.learners.crf import checks
 from passonce.learners.crf.answers import answers_of, largest_weights
 from passonce.learners.crf.defaults import default_templates
+from passonce.learners.crf.hinge import StructuredSvm
 from passonce.learners.crf.lexicon import Lexicon
 from passonce.learners.crf.likelihood import Likelihood
-from passonce.learners.crf.margins import Margins
-from passonce.learners.crf.method import HEAVIEST, Method
 from passonce.learners.crf.metrics import TagMetrics
 from passonce.learners.crf.tags import NO_TAG, TagSet
 from passonce.learners.crf.templates import Templates
+from passonce.learners.crf.trainer import HEAVIEST, Trainer
 from passonce.metrics.losses import Losses
 from passonce.spec import Spec, Task
 from passonce.state import Json, State, Stored
@@ -84,21 +84,21 @@ class Crf(Learner):
             self.scores.make_room(len(self.tags))
 
     def keep_all(self) -> None:
-        self.keeps_all = self.method.keeps_all = True
+        self.keeps_all = self.trainer.keeps_all = True
 
     def revisit(self) -> None:
-        assert isinstance(self.method, Margins)
-        self.method.revisit()
+        assert isinstance(self.trainer, StructuredSvm)
+        self.trainer.revisit()
 
     def predict(self, batch: Batch, explain: bool = False) -> list[Json]:
         if not self.tags:
             return [{"y": None} for _ in range(len(batch))]
         _refuse(batch, checks.token_faults(batch.x, self.token_columns, exactly=False))
-        runs = (answers_of(run.x, self.lexicon, self.method.chain, self.tags, explain) for run in _runs(batch))
+        runs = (answers_of(run.x, self.lexicon, self.trainer.chain, self.tags, explain) for run in _runs(batch))
         return [answer for answers in runs for answer in answers]
 
     def best_paths(self, batch: Batch) -> Indices:
-        return tag(self.method.chain, batch.x.indptr, self.lexicon.find(batch.x))[0]
+        return tag(self.trainer.chain, batch.x.indptr, self.lexicon.find(batch.x))[0]
 
     def scorer(self) -> Scorer:
         if not self.tags:
@@ -109,7 +109,7 @@ class Crf(Learner):
         return self.scores.report(self.tags)
 
     def weights(self, top: int) -> Json:
-        return {"weights": largest_weights(self.lexicon, self.method.chain, self.tags, top) if self.tags else []}
+        return {"weights": largest_weights(self.lexicon, self.trainer.chain, self.tags, top) if self.tags else []}
 
     def size(self) -> dict[str, int]:
         shared = {"shared_slots": self.lexicon.slots} if self.lexicon.slots else {}
@@ -122,7 +122,7 @@ class Crf(Learner):
             "tags": self.tags.names,
             "templates": self.lexicon.templates.lines,  # so that a later release may have other defaults
             "lexicon": self.lexicon.state(),
-            "method": self.method.state(self.lexicon.width),
+            "method": self.trainer.state(self.lexicon.width),
             "metrics": self.scores.state(),
         }
 
@@ -136,7 +136,7 @@ class Crf(Learner):
         except BadInput as error:
             raise stored.fault("templates", f"are refused: {error}") from None
         self.lexicon.restore(stored.part("lexicon"))
-        self.method.restore(stored.part("method"), self.lexicon.width, len(self.tags))
+        self.trainer.restore(stored.part("method"), self.lexicon.width, len(self.tags))
         self.scores.restore(stored.part("metrics"), len(self.tags))
 
     @property
@@ -146,9 +146,9 @@ class Crf(Learner):
 
     def _use(self, templates: Templates) -> None:
         self.lexicon = Lexicon(templates)
-        method = Margins if self.spec.loss == "hinge" else Likelihood
-        self.method: Method = method(self.spec, len(templates), templates.linked)
-        self.method.keeps_all = self.keeps_all
+        trainer = StructuredSvm if self.spec.loss == "hinge" else Likelihood
+        self.trainer: Trainer = trainer(self.spec, len(templates), templates.linked)
+        self.trainer.keeps_all = self.keeps_all
 
     def _learn(self, batch: Batch, again: bool) -> Iterator[tuple[Batch, Indices, Indices]]:
         """Learn each run of sentences, and yield it with its tags and the guesses made just before."""
@@ -160,9 +160,9 @@ class Crf(Learner):
                 unaware = self.best_paths(run.slice(0, 1)) if self.tags else NO_TAG
                 self._add_tags(tags[0])
             columns, truth = self.lexicon.learn(run.x, self._budget()), self.tags.encode(tags)
-            self.method.make_room(self.lexicon.width, len(self.tags))
+            self.trainer.make_room(self.lexicon.width, len(self.tags))
             weights = np.minimum(run.weights, HEAVIEST)
-            guesses = self.method.learn(Sentences(run.x.indptr, columns, truth, weights), again)
+            guesses = self.trainer.learn(Sentences(run.x.indptr, columns, truth, weights), again)
             if unaware is not None:
                 guesses[: len(tags[0])] = unaware
             yield run, truth, guesses
@@ -179,7 +179,7 @@ class Crf(Learner):
         self.tags.add(tags)
         if self.lexicon.width * len(self.tags) > 2 * limits.WEIGHTS:
             self.lexicon.shrink(self._budget())
-            self.method.shrink(self.lexicon.width)
+            self.trainer.shrink(self.lexicon.width)
 
     def _budget(self) -> int:
         return min(self.spec.max_features, limits.WEIGHTS // len(self.tags))

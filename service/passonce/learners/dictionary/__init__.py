@@ -1,5 +1,5 @@
 """Online dictionary learning and structured sparse PCA."""
 
-from passonce.learners.dictionary.learner import Dictionary
+from passonce.learners.dictionary.learner import DictionaryLearner
 
-__all__ = ["Dictionary"]
+__all__ = ["DictionaryLearner"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from passonce.data.batch import Batch
 from passonce.learners.dictionary.atoms import Atoms, Patches
-from passonce.learners.dictionary.signals import Layout, StandardUnits, Units
+from passonce.learners.dictionary.signals import Entries, RunningUnits, SignalUnits
 from passonce.learners.dictionary.spec import DictionarySpec, atom_count, code_penalty
 from passonce.metrics.tally import Tally
 from passonce.penalties.spec import PenaltySpec
@@ -31,12 +31,12 @@ class Coded(NamedTuple):
 class Coder:
     """All that a dictionary has once it knows its signals. Between two mini-batches its codes do not change."""
 
-    def __init__(self, spec: DictionarySpec, layout: Layout) -> None:
+    def __init__(self, spec: DictionarySpec, layout: Entries) -> None:
         self.spec, self.layout, length = spec, layout, layout.length
         count = atom_count(spec, length)
         penalty = code_penalty(spec, count, length)
         as_sent = spec.l1 is not None or PenaltySpec.of(spec.penalty or "l1").strength is not None
-        self.units = Units(length) if as_sent else StandardUnits(length, share=spec.grid is not None)
+        self.units = SignalUnits(length) if as_sent else RunningUnits(length, share=spec.grid is not None)
         self.atoms = (
             Patches(count, spec.grid, spec.patch, penalty)
             if spec.grid and spec.patch

@@ -8,7 +8,7 @@ from passonce.data.batch import Batch, Faults, Notice
 from passonce.errors import BadInput
 from passonce.learners.base.protocol import Learner, Scorer
 from passonce.learners.dictionary.coder import LOSSES, Coder
-from passonce.learners.dictionary.signals import Layout
+from passonce.learners.dictionary.signals import Entries
 from passonce.learners.dictionary.spec import DictionarySpec, atom_count, require_groups
 from passonce.metrics.losses import Losses
 from passonce.metrics.tally import Tally
@@ -20,7 +20,7 @@ from passonce_kernels.dictionary.signals import MISFIT, NONZEROS
 EXPLAINED = 5  # entries that an explanation lists
 
 
-class Dictionary(Learner):
+class DictionaryLearner(Learner):
     spec_type = DictionarySpec
 
     def __init__(self, spec: DictionarySpec) -> None:
@@ -44,7 +44,7 @@ class Dictionary(Learner):
         faults = {}
         for row in range(len(batch)):
             try:
-                layout = Layout.of(batch.x, row)
+                layout = Entries.of(batch.x, row)
                 atom_count(self.spec, layout.length)
             except BadInput as error:
                 faults[row] = error.detail
@@ -53,7 +53,7 @@ class Dictionary(Learner):
         return faults
 
     def learn(self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None) -> Losses:
-        self.coder = self.coder or Coder(self.spec, Layout.of(batch.x, 0))
+        self.coder = self.coder or Coder(self.spec, Entries.of(batch.x, 0))
         losses = self.coder.learn(batch)
         self.tally.add(losses)
         return dict(zip(LOSSES, losses))
@@ -102,7 +102,7 @@ class Dictionary(Learner):
     def restore(self, stored: Stored) -> None:
         if "layout" not in stored:
             return
-        layout = Layout.restored(stored.part("layout"))
+        layout = Entries.restored(stored.part("layout"))
         try:
             self.coder = Coder(self.spec, layout)
         except BadInput:

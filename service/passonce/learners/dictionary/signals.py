@@ -9,14 +9,15 @@ from passonce.data.names import natural
 from passonce.errors import BadInput, shown
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import INDEX, KIND_SHIFT, NUMBER, Flags, Floats, Keys
+from passonce_kernels.data.scaling import LARGEST
 from passonce_kernels.dictionary import signals as compiled
-from passonce_kernels.dictionary.signals import LARGEST, SQUARABLE, Moments
+from passonce_kernels.dictionary.signals import SQUARABLE, Moments
 
 LONGEST = 2**16
 NOT_NUMBERS = (NUMBER + 1) << KIND_SHIFT  # the least key of a category or a word
 
 
-class Layout:
+class Entries:
     """Which key is which entry. Named entries are in the order of their names; one that is not sent is missing."""
 
     def __init__(self, keys: Keys, names: list[str] | None = None) -> None:
@@ -105,7 +106,7 @@ def _not_a_number(name: str | None) -> str:
     return f"a signal holds only numbers, and {shown(name)} is text: leave that field out, or ignore its column"
 
 
-class Units:
+class SignalUnits:
     """The atoms see (x − offset)/scale. This one leaves signals as they were sent."""
 
     def __init__(self, length: int) -> None:
@@ -135,7 +136,7 @@ class Units:
         pass
 
 
-class StandardUnits(Units):
+class RunningUnits(SignalUnits):
     """Each entry less its mean, over its standard deviation. The cells of a grid `share` one scale."""
 
     def __init__(self, length: int, share: bool) -> None:

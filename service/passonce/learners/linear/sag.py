@@ -15,7 +15,7 @@ from passonce.spec import Task
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import KINDS, Bytes, Floats, Rows
 from passonce_kernels.linear import sag
-from passonce_kernels.linear.memory import COVERED, DRIFT, SCALE, USED, WAITED, Memory, fold, predict, refresh
+from passonce_kernels.linear.memory import COVERED, DRIFT, SCALE, USED, WAITED, GradientMemory, fold, predict, refresh
 from passonce_kernels.linear.sag import Problem, Urn
 from passonce_kernels.penalties import PenaltyArrays
 
@@ -29,7 +29,7 @@ class SagSpec(WindowSpec, frozen=True, kw_only=True, omit_defaults=True):
 
 class Sag(Windowed):
     spec_type = SagSpec
-    memory: Memory
+    memory: GradientMemory
     slopes: Floats  # a row for each of the store's
     penalty: PenaltyArrays | None  # a cache
 
@@ -88,28 +88,28 @@ class Sag(Windowed):
 
     def restore(self, stored: Stored, width: int) -> None:
         super().restore(stored, width)
-        shapes = zip(Memory._fields, self._zero(width))
-        self.memory = w = Memory(*(stored.array(name, a.dtype, *a.shape, within=SOUND) for name, a in shapes))
+        shapes = zip(GradientMemory._fields, self._zero(width))
+        self.memory = w = GradientMemory(*(stored.array(name, a.dtype, *a.shape, within=SOUND) for name, a in shapes))
         self.slopes = stored.array("slopes", np.float64, self.count, self.outputs, within=SOUND)
         self.kinds = stored.array("kinds", np.uint8, width, within=(0, KINDS))
         stored.require(sag.FOLD_BELOW <= w.scalars[SCALE] <= 1 and w.scalars.min() >= 0, "scalars")
         used = max(w.counts[COVERED], self.store.rows.columns.max(initial=0) + 1)
         stored.require(w.counts.min() >= 0 and w.counts.max() < 2**58 and used <= w.counts[USED] <= width, "counts")
 
-    def _zero(self, width: int) -> Memory:
+    def _zero(self, width: int) -> GradientMemory:
         v, penalised = np.zeros((width, self.outputs)), (width if self.fields else 0, self.outputs)
         scalars, counts = np.array([1.0, 0, 0, 0, 0]), np.array([0, KINDS, 0, 0, 0, 0])
         by_column = (v, v.copy(), np.zeros(width), np.zeros(penalised), np.zeros(penalised, bool))
-        return Memory(*by_column, np.zeros((2, self.outputs)), scalars, counts)
+        return GradientMemory(*by_column, np.zeros((2, self.outputs)), scalars, counts)
 
-    def _fitting(self, width: int) -> Memory:
+    def _fitting(self, width: int) -> GradientMemory:
         """The memory, with room for this many columns."""
         if len(self.memory.v) < width:
             arrays = {name: array for name in BY_COLUMN if len(array := getattr(self.memory, name))}
             self.memory = self.memory._replace(**{name: grown(array, width) for name, array in arrays.items()})
         return self.memory
 
-    def _cut(self, width: int) -> Memory:
+    def _cut(self, width: int) -> GradientMemory:
         w = self._fitting(width)
         return w._replace(**{name: getattr(w, name)[:width] for name in BY_COLUMN})
 

@@ -45,11 +45,11 @@ class KernelMachine(Estimator):
         self.solver.add_class()
 
     def learn(self, rows: Rows, y: Floats, weights: Floats) -> Guess:
-        scores = []
-        for run, start in self.tuner.split(Examples(rows, y, weights), self.classes):
+        scores, self.tuner.classes = [], self.classes
+        for run, sample in self.tuner.split(Examples(rows, y, weights)):
             scores.append(self._update(run, again=False))
-            if start:
-                self.scales, self.cost, self.solver, _ = start
+            if sample and (restart := self.tuner.advance(sample)):
+                self.scales, self.cost, self.solver, _ = restart
         return Guess(self.values(np.concatenate(scores)))
 
     def relearn(self, rows: Rows, y: Floats, weights: Floats) -> Guess:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from passonce.data.scaling import group_medians, group_spreads, median
+from passonce.data.scaling import fit_scales, median, varying
 from passonce.data.warmup import Examples
 from passonce.learners.svm.spec import KernelSpec
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import KINDS, NUMBER, Rows
 from passonce_kernels.svm.machine import Vectors
-from passonce_kernels.svm.scaling import LIKE_SPREADS, WIDEST, Scales, convert
+from passonce_kernels.svm.scaling import LIKE_SPREADS, WIDEST, KernelUnits, convert
 
 REACH = 6.0  # spreads from its centre, at which a value is clipped
 VECTOR_COLUMNS = 64  # more sparse columns than this are one vector, whose proportions mean something
@@ -19,43 +19,40 @@ FITTED_ENTRIES = 2**18  # of the sample
 BLOCK_ENTRIES = 2**22
 
 
-def as_sent(gain: float = 1.0) -> Scales:
-    return Scales(np.zeros(0), np.zeros(0), np.zeros(0, np.int32), 0.0, np.inf, gain)
+def as_sent(gain: float = 1.0) -> KernelUnits:
+    return KernelUnits(np.zeros(0), np.zeros(0), np.zeros(0, np.int32), 0.0, np.inf, gain)
 
 
 @np.errstate(over="ignore")
-def fitted(sample: Examples, spec: KernelSpec) -> Scales:
+def fitted(sample: Examples, spec: KernelSpec) -> KernelUnits:
     """Standard units, or with `gamma` those that were sent. Even then rbf may move the origin, which it cannot see."""
     count = min(sample.y.size, int(np.searchsorted(sample.rows.indptr, FITTED_ENTRIES)))
-    _, columns, values, kinds = sample.slice(0, count).rows
-    numeric = kinds[columns] <= NUMBER
-    columns, values = columns[numeric], values[numeric].clip(-WIDEST, WIDEST)
-    dense = 2 * np.bincount(sample.rows.columns, sample.rows.values != 0, kinds.size) > sample.y.size
-    centres = group_medians(columns[dense[columns]], values[dense[columns]], kinds.size)
+    _, columns, values, kinds = rows = sample.slice(0, count).rows
+    numeric = kinds <= NUMBER
+    dense = numeric & (2 * np.bincount(sample.rows.columns, sample.rows.values != 0, kinds.size) > sample.y.size)
+    # A named measurement that is absent is missing, and counts as its centre. Anything else that is absent is 0.
+    filled = dense & ~((kinds == NUMBER) & varying(rows))
+    left_out = np.repeat(np.arange(kinds.size), filled * (count - np.bincount(columns, minlength=kinds.size)))
+    columns, values = columns[numeric[columns]], values[numeric[columns]]
+    centres, spreads, moves = fit_scales(np.append(columns, left_out), np.pad(values, (0, left_out.size)), dense)
     if spec.gamma:
         centres[(np.abs(centres) * spec.gamma**0.5 < FAR) | (spec.kernel != "rbf")] = 0
         return as_sent(spec.gamma**0.5)._replace(centres=centres, centred=np.flatnonzero(centres).astype(np.int32))
-
-    # A named measurement that is absent is missing, and counts as its centre. Anything else that is absent is 0.
-    offsets = values - centres[columns]
-    measured = (kinds == NUMBER) & (np.bincount(columns, offsets != 0, kinds.size) > 0)
-    centred = np.flatnonzero((centres != 0) & ~measured).astype(np.int32)
-    left_out = np.repeat(centred, count - np.bincount(columns, minlength=kinds.size)[centred])
-    spreads, moves = group_spreads(np.append(columns, left_out), np.append(offsets, centres[left_out]), kinds.size)
+    centred = np.flatnonzero(filled & (centres != 0)).astype(np.int32)
     sparse, usual = ~dense & (moves > 0) & (spreads != 1), 0.0
     if np.count_nonzero(sparse) > VECTOR_COLUMNS:
         usual = min(median(np.repeat(spreads[sparse], moves[sparse])), WIDEST)
         spreads[sparse & (spreads < LIKE_SPREADS * usual)] = usual
-    return Scales(centres, np.minimum(spreads, WIDEST), centred, usual, REACH, 1.0)
+    return KernelUnits(centres, np.minimum(spreads, WIDEST), centred, usual, REACH, 1.0)
 
 
-def widened(scales: Scales, width: int) -> Scales:
+def widened(scales: KernelUnits, width: int) -> KernelUnits:
     if min(scales.centres.size, scales.spreads.size) >= width:
         return scales
     return scales._replace(centres=grown(scales.centres, width), spreads=grown(scales.spreads, width))
 
 
-def blocks(scales: Scales, rows: Rows) -> Iterator[tuple[slice, Rows]]:
+def blocks(scales: KernelUnits, rows: Rows) -> Iterator[tuple[slice, Rows]]:
     """The rows in runs of bounded size. Centring can make a long vector of a short row."""
     count = rows.indptr.size - 1
     size = max(1, BLOCK_ENTRIES // (scales.centred.size + 1))
@@ -63,7 +60,7 @@ def blocks(scales: Scales, rows: Rows) -> Iterator[tuple[slice, Rows]]:
         yield slice(start, start + size), Rows(rows.indptr[start : start + size + 1], *rows[1:])
 
 
-def vectors_of(scales: Scales, rows: Rows, learning: bool) -> Vectors:
+def vectors_of(scales: KernelUnits, rows: Rows, learning: bool) -> Vectors:
     """`scales` are as wide as the rows. Learning sets the spread of each column that varies for the first time."""
     count, entries = rows.indptr.size - 1, int(rows.indptr[-1] - rows.indptr[0])
     room = entries + count * scales.centred.size
@@ -72,14 +69,14 @@ def vectors_of(scales: Scales, rows: Rows, learning: bool) -> Vectors:
     return vectors
 
 
-def scales_state(scales: Scales, width: int) -> State:
+def scales_state(scales: KernelUnits, width: int) -> State:
     centres, spreads, centred, usual_spread, _, gain = widened(scales, width)
     columns = {"centres": centres[:width], "spreads": spreads[:width], "centred": centred}
     return columns | {"usual_spread": usual_spread, "gain": gain}
 
 
-def restored_scales(stored: Stored, width: int, standard: bool) -> Scales:
-    scales = Scales(
+def restored_scales(stored: Stored, width: int, standard: bool) -> KernelUnits:
+    scales = KernelUnits(
         stored.array("centres", np.float64, width, within=(-2 * WIDEST, 2 * WIDEST)),
         stored.array("spreads", np.float64, width, within=(0, 2 * WIDEST)),
         stored.array("centred", np.int32, None, within=(KINDS, width)),

@@ -10,7 +10,7 @@ from passonce.learners.svm import scaling
 from passonce.learners.svm.solver import Solver
 from passonce.learners.svm.spec import KernelSpec
 from passonce_kernels.arrays import Floats
-from passonce_kernels.svm.scaling import Scales
+from passonce_kernels.svm.scaling import KernelUnits
 
 SHARPNESSES = 2.0 ** np.arange(-2, 7)  # γ times the mean squared distance between two examples
 FIRMNESSES = 4.0 ** np.arange(-1, 4)  # C times the usual weight, and times the usual K(x, x)
@@ -25,8 +25,8 @@ class Choice(NamedTuple):
     firmness: int = 2
 
 
-class Start(NamedTuple):
-    scales: Scales
+class Restart(NamedTuple):
+    scales: KernelUnits
     cost: float  # C
     solver: Solver  # which has learned the sample
     scores: Floats  # that it gave each example just before learning it
@@ -43,7 +43,7 @@ class Sample:
         distance = 2 * float(squares.mean() - np.sum((np.bincount(columns, values) / self.size) ** 2))
         self.distance = distance if distance > 1e-4 * self.usual_square + 1e-12 else 1.0  # else the rows are all alike
 
-    def learned(self, choice: Choice, solver: Solver) -> Start:
+    def learned(self, choice: Choice, solver: Solver) -> Restart:
         """Teach a new solver the sample."""
         spec, (rows, y, weights) = self.spec, self.examples
         stretch = 1.0 if spec.gamma else float(SHARPNESSES[choice.sharpness]) / self.distance
@@ -51,7 +51,7 @@ class Sample:
         diagonal = {"rbf": 1.0, "linear": square, "poly": (1 + square) ** spec.power}[spec.kernel]
         cost = spec.C or float(FIRMNESSES[choice.firmness]) / min(max(diagonal * median(weights), 1e-100), 1e100)
         vectors = scaling.vectors_of(scales, rows, learning=True)
-        return Start(scales, cost, solver, solver.learn(vectors, y, weights, cost, rows.kinds.size))
+        return Restart(scales, cost, solver, solver.learn(vectors, y, weights, cost, rows.kinds.size))
 
     def loss(self, scores: Floats) -> float:
         """The later examples' log loss at the best temperature: smoother than the error, and as blind to scale."""

@@ -16,7 +16,7 @@ LARGEST = 1e30
 HEAVIEST = 1e6  # a sentence's weight counts up to this, so that its square fits a 32-bit float
 
 
-class Method(ABC):
+class Trainer(ABC):
     """A way to learn a chain's weights."""
 
     planes: ClassVar[dict[str, tuple[float, float]]] = {"weights": (-LARGEST, LARGEST)}  # by name, with their ranges

@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from passonce.learners.crf.method import Method, part_of
+from passonce.learners.crf.trainer import Trainer, part_of
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import Indices, Ints
 from passonce_kernels.crf import larank
 from passonce_kernels.crf.chain import Sentences
-from passonce_kernels.crf.larank import PATHS, Dual
+from passonce_kernels.crf.larank import PATHS, PathMasses
 
 WINDOW, WINDOW_ENTRIES = 10_000, 2**24  # sentences, by default; and features in them
 PENALTY = 5.0  # C times the number of templates, by default
 
 
-class Margins(Method):
+class StructuredSvm(Trainer):
     sharpness = 4.0  # so that a margin of 1 stands for odds of about 50 to 1
     kept: Sentences  # with room to spare
 
     def __init__(self, spec: Any, templates: int, linked: bool) -> None:
         super().__init__(spec, templates, linked)
         self.learned = 0
-        self._hold(Dual(self._no_sentences(), np.zeros((0, PATHS), np.uint8), np.zeros((0, PATHS))))
+        self._hold(PathMasses(self._no_sentences(), np.zeros((0, PATHS), np.uint8), np.zeros((0, PATHS))))
 
     def learn(self, sentences: Sentences, again: bool) -> Indices:
         if not self.keeps_all and 2 * self._oldest_now() > self.count:
@@ -54,13 +54,13 @@ class Margins(Method):
         sentences = self._restored_sentences(stored.part("sentences"), width)
         paths = stored.array("paths", np.uint8, sentences.tags.size, PATHS, within=(0, tags))
         masses = stored.array("masses", np.float64, sentences.weights.size, PATHS, within=(0, 1e15))
-        self._hold(Dual(sentences, paths, masses))
+        self._hold(PathMasses(sentences, paths, masses))
         self.learned = stored.count("learned", 2**56)
 
-    def _dual(self) -> Dual:
-        return Dual(self.kept, self.paths, self.masses)
+    def _dual(self) -> PathMasses:
+        return PathMasses(self.kept, self.paths, self.masses)
 
-    def _hold(self, dual: Dual) -> None:
+    def _hold(self, dual: PathMasses) -> None:
         self.kept, self.paths, self.masses = dual
         self.count = len(self.masses)
 
@@ -73,10 +73,10 @@ class Margins(Method):
     def _oldest_now(self) -> int:
         return int(self._oldest(np.array([self.count]))[0])
 
-    def _window(self) -> Dual:
+    def _window(self) -> PathMasses:
         start, indptr = self._oldest_now(), self.kept.indptr
         paths = self.paths[indptr[start] : indptr[self.count]]
-        return Dual(part_of(self.kept, start, self.count), paths, self.masses[start : self.count])
+        return PathMasses(part_of(self.kept, start, self.count), paths, self.masses[start : self.count])
 
     def _append(self, new: Sentences) -> None:
         def put(array: Any, at: int, rows: Any) -> Any:
