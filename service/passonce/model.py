@@ -1,7 +1,7 @@
 """The library: a model that learns, predicts, saves and loads, with no server."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,10 +12,12 @@ import numpy as np
 from passonce import files, learners, migrations, packing, readers
 from passonce.data.batch import Batch, Faults, Notice
 from passonce.errors import BadInput, BadSnapshot
+from passonce.learners.base.protocol import Served
 from passonce.metrics.curve import Curve
 from passonce.metrics.losses import BASELINE, Losses
-from passonce.spec import Task
+from passonce.spec import Spec, Task
 from passonce.state import Json, State, Stored
+from passonce_kernels.arrays import Ints
 
 SNAPSHOT, SNAPSHOT_VERSION = migrations.SNAPSHOT, migrations.FORMAT
 MOST_WARNINGS = 50
@@ -32,7 +34,7 @@ class Model:
     """
 
     def __init__(self, spec: Mapping[str, Any] | None = None, **keys: Any) -> None:
-        self.spec = learners.parse_spec({**spec, **keys} if isinstance(spec, Mapping) else spec or keys)
+        self._spec = learners.parse_spec({**spec, **keys} if isinstance(spec, Mapping) else spec or keys)
         self.learner = learners.build(self.spec)
         self.version = 0  # the number of examples learned
         self.notices: list[Notice] = []
@@ -59,6 +61,29 @@ class Model:
         """The learning curve: each metric's mean between the counts in `examples`, and where `drift` was seen."""
         return self.history.report()
 
+    def thresholds(self) -> Json:
+        """For two classes: precision and recall by threshold, and how often each band of probability came true."""
+        return {"thresholds": [], "reliability": []} | self.learner.thresholds()
+
+    def reset_metrics(self) -> None:
+        """Start `metrics` and `thresholds` afresh. The curve stays, and no prediction changes."""
+        self.learner.reset_metrics()
+
+    def exported(self) -> Self:
+        """A copy that predicts the same and holds no example. A kernel machine raises `BadInput`."""
+        copy = self.from_bytes(self.to_bytes())
+        copy.learner.forget_examples()
+        return copy
+
+    @property
+    def spec(self) -> Spec:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: Spec) -> None:
+        self._spec = spec
+        self.learner.use(spec)
+
     @property
     def task(self) -> Task | None:
         """None until it is settled, and for learners that neither classify nor regress."""
@@ -75,7 +100,8 @@ class Model:
     def describe(self) -> Json:
         size = {"bytes": _bytes_of(self.learner.state()), **self.learner.size()}
         spec = msgspec.to_builtins(self.spec)
-        return {"spec": spec, "version": self.version, "metrics": self.metrics, "size": size, "warnings": self.warnings}
+        found = {"spec": spec, "version": self.version, "metrics": self.metrics, "size": size}
+        return found | self.learner.report() | {"warnings": self.warnings}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         files.replace(Path(path), packing.pack(self.state(), SNAPSHOT, SNAPSHOT_VERSION))
@@ -120,7 +146,7 @@ class Model:
         self.learn_checked(batch, task=task)
 
     def learn_checked(
-        self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None
+        self, batch: Batch, served: Served | None = None, task: Task | None = None, delays: Ints | None = None
     ) -> Losses:
         """Learn rows that passed `check`. Returns the losses of those that weigh more than 0."""
         for notice in batch.notices:
@@ -130,8 +156,8 @@ class Model:
             return {}
         if served and counted is not batch:
             served = [served[row] for row in np.flatnonzero(batch.weights).tolist()]
-        losses = self.learner.learn(counted, served, task)
-        self.history.add(losses)
+        losses = self.learner.learn(counted, served, task, None if delays is None else delays[batch.weights > 0])
+        self.history.add(losses, counted.weights)
         losses.pop(BASELINE, None)
         self.version += len(counted)
         return losses

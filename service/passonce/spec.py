@@ -26,6 +26,8 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     task: Task | None = None
     max_features: Annotated[int, Meta(ge=1, le=limits.MOST_FEATURES)] = limits.FEATURES
     exact_labels: bool = False  # whether labels that differ only in case or spaces are different classes
+    horizon: Annotated[int, Meta(ge=1, le=2**40)] | None = None  # examples learned between a prediction and its label
+    threshold: Annotated[float, Meta(ge=0, le=1)] | None = None  # the positive class's least probability
     pending: PendingSpec | None = None
     follows: Annotated[str, Meta(pattern=MODEL_NAME)] | None = None
     # How this model's data is read, unless a request says otherwise.

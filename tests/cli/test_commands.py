@@ -33,6 +33,7 @@ def run(command, status=0):
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("people.csv").write_text(CSV, "utf-8")
+    Path("sgd.json").write_text('{"learner": "sgd"}')
     run("train people.csv --label bought --ignore id --out model")
 
 
@@ -184,3 +185,24 @@ def test_help_imports_nothing_heavy():
     script = "import sys; from passonce.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
     words = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "inspect" in words and not {"numpy", "numba", "fastapi"} & set(words)
+
+
+def test_train_says_what_its_file_holds_and_export_leaves_that_out():
+    assert "m holds 120 of the examples" in run("train people.csv --label bought -o m --spec sgd.json").stderr
+    assert "without the 120 examples" in run("export m --out light").stderr
+    assert run("predict light people.csv").stdout == run("predict m people.csv").stdout
+    assert "one of the files" in run("export m --out m", 2).stderr
+
+
+def test_train_shuffles_a_sorted_pipe_and_says_so():
+    rows = "".join(f"{int(n >= 50)} 1:{n}\n" for n in range(100))
+    command = [*PASSONCE, *["train", "-", "--format", "libsvm", "--spec", "sgd.json", "-o", "m"]]
+    assert "learned shuffled" in subprocess.run(command, input=rows, capture_output=True, text=True, check=True).stderr
+    Path("sorted.svm").write_text(rows)
+    assert "learned shuffled" not in run("train sorted.svm --spec sgd.json -o m --no-shuffle").stderr
+
+
+def test_test_prints_the_thresholds_a_row_a_line():
+    printed = run("test model people.csv").stdout
+    rows = [json.loads(line.rstrip(",")) for line in printed.splitlines() if '"threshold"' in line]
+    assert rows == json.loads(printed)["thresholds"] and rows[0]["recall"] == 1

@@ -229,6 +229,15 @@ def test_a_later_pass_counts_no_example_again(case):
     assert predict(Model.from_bytes(model.to_bytes()), case.probes) == predict(model, case.probes)
 
 
+def test_a_reset_starts_the_metrics_afresh_and_changes_no_answer(case):
+    model, twin = case.trained(), case.trained()
+    model.reset_metrics()
+    model = Model.from_bytes(model.to_bytes())
+    assert model.metrics == {} and predict(model, case.probes) == predict(twin, case.probes)
+    assert learn(model, case.probes).metrics["examples"] == len(case.probes)
+    assert model.curve()["examples"] == learn(twin, case.probes).curve()["examples"]
+
+
 def test_state_is_bounded(case):
     known = Model(case.spec).spec.__struct_fields__
     model, sizes = Model(case.spec | {key: most for key, most in BOUNDS.items() if key in known}), []

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from passonce import Model
+from passonce import Model, readers
 from passonce.cli import demo
 from passonce.metrics.curve import DRIFTS, POINTS, Curve
 from passonce.state import Stored
@@ -17,7 +17,7 @@ def curve_of(losses, cuts=()):
         if part.size:
             state, curve = curve.state(), Curve()
             curve.restore(Stored(state))
-            curve.add({"loss": part, "double": 2 * part})
+            curve.add({"loss": part, "double": 2 * part}, np.ones(part.size))
     return curve
 
 
@@ -127,3 +127,24 @@ def test_every_season_of_the_demo_is_seen_as_drift():
         (1, True),
         (2, True),
     ]
+
+
+def test_points_are_weighted_means_and_curves_join_end_to_end():
+    random, whole, parts = np.random.default_rng(0), Curve(), [Curve(), Curve(), Curve()]
+    losses, weights = random.exponential(size=8192), random.lognormal(size=8192)
+    whole.add({"loss": losses}, weights)
+    expected = (losses * weights).reshape(POINTS, -1).sum(axis=1) / weights.reshape(POINTS, -1).sum(axis=1)
+    for part, rows in zip(parts, np.split(np.arange(8192), [1024, 5120])):
+        part.add({"loss": losses[rows]}, weights[rows])
+    parts[0].extend(parts[1:])
+    for curve in (whole, parts[0]):
+        assert curve.report()["metrics"]["loss"] == pytest.approx(expected)
+        assert curve.later_half() == (4096, {"loss": pytest.approx(np.average(losses[4096:], weights=weights[4096:]))})
+
+
+def test_the_alarm_hears_the_served_answers():
+    model, (x, y) = Model(learner="sgd"), stream(3000, 2.0, seed=1)
+    model.learn(x[:2800], y[:2800])
+    served = [{"y": True, "proba": {"true": 0.99, "false": 0.01}}] * 200
+    model.learn_checked(readers.from_python(x[2800:], y[2800:], None, model.reading()).batch, served)
+    assert model.curve()["drift"] and model.curve()["metrics"]["log_loss"][-1] > 1

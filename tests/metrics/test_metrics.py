@@ -22,8 +22,8 @@ def guesses(classes, rows=3000, lean=0.0):
     return proba, (rng.random((rows, 1)) > proba.cumsum(axis=1)).sum(axis=1).astype(float)
 
 
-def report_of(metrics, values, y, keys=(), window="overall"):
-    metrics.add(values, y)
+def report_of(metrics, values, y, keys=(), window="overall", weights=None):
+    metrics.add(values, y, np.ones(y.size) if weights is None else weights)
     report = metrics.report(keys)
     return report.get(window, report)
 
@@ -107,9 +107,10 @@ def test_the_same_bits_however_the_rows_are_cut_and_restored(regression):
     values, fresh = (values[:, :1].copy(), QuantityMetrics) if regression else (values, lambda: ClassMetrics(True))
     values[[0, 7, 1500], -1] = np.nan
     whole, cut = fresh(), fresh()
-    whole.add(values, y)
+    weights = np.random.default_rng(0).lognormal(size=y.size)
+    whole.add(values, y, weights)
     for rows in np.split(np.arange(y.size), [1, 2, 999, 1001, 2500]):
-        cut.add(values[rows], y[rows])
+        cut.add(values[rows], y[rows], weights[rows])
         state, cut = cut.state(), fresh()
         cut.restore(Stored(state), 2)
     assert b"".join(pack(cut.state(), "", 1)) == b"".join(pack(whole.state(), "", 1))
@@ -119,7 +120,7 @@ def test_the_same_bits_however_the_rows_are_cut_and_restored(regression):
 @pytest.mark.parametrize(("column", "value"), [(2, 2), (2, -1), (3, 2), (5, -0.5)])
 def test_a_saved_row_that_would_index_out_of_bounds_is_refused(column, value):
     metrics = ClassMetrics(True)
-    metrics.add(*guesses(2))
+    metrics.add(*guesses(2), np.ones(3000))
     state = metrics.state()
     state["tally"]["latest"][column, 5] = value
     with pytest.raises(BadSnapshot):
@@ -130,6 +131,20 @@ def test_a_tally_reports_all_rows_and_the_latest():
     tally, numbers = Tally("n"), np.arange(2500.0)
     assert tally.report(dict) == {}
     for part in np.split(numbers, [10, 1700]):
-        tally.add([part])
-    recent = {"examples": RECENT, "n": numbers[-RECENT:].sum()}
-    assert tally.report(dict) == {"examples": 2500, "n": numbers.sum(), "recent": recent}
+        tally.add([part], np.full(part.size, 2.0))
+    recent = {"examples": RECENT, "n": 2 * numbers[-RECENT:].sum(), "weight": 2 * RECENT}
+    assert tally.report(dict) == {"examples": 2500, "n": 2 * numbers.sum(), "weight": 5000, "recent": recent}
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+@pytest.mark.parametrize("classes", [None, 2, 5])
+def test_a_weight_counts_as_so_many_copies(classes, unit):
+    (values, y), keys = guesses(classes or 2, rows=250), list("abcde"[:classes])
+    values, fresh = (values, lambda: ClassMetrics(True)) if classes else (values[:, :1].copy(), QuantityMetrics)
+    times = np.where(y == 0, 3, 1)
+    copies = report_of(fresh(), values.repeat(times, axis=0), y.repeat(times), keys, "recent")
+    for window in ("overall", "recent"):
+        found = report_of(fresh(), values, y, keys, window, unit * times.astype(float))
+        assert found["examples"] == 250 and found["baseline"] == pytest.approx(copies["baseline"], rel=0.01)
+        for name in copies["baseline"]:
+            assert found[name] == pytest.approx(copies[name])

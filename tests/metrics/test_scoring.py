@@ -31,13 +31,13 @@ def test_a_regressor_is_not_charged_for_its_first_target():
     assert trained([1e9 + 0.5]).metrics["rmse"] == 0
 
 
-def test_served_predictions_are_scored_and_the_marks_stay_fresh():
+def test_served_predictions_are_scored():
     model, twin = (trained(["a", "b"] * 200, loss="log") for _ in range(2))
     before, batch = model.metrics, batch_of(model, ["a", "b", "a", "b"])
     served = [{"y": "b", "proba": {"a": 0.25, "b": 0.75}}, {"y": "a", "proba": {"a": 1.0}}, {"y": None}, None]
-    marks, fresh = model.learn_checked(batch, served), twin.learn_checked(batch)
-    np.testing.assert_equal(marks, fresh)
-    charged = math.log(4) + math.log(403) + math.log(404) + fresh["log_loss"][3]
+    losses, fresh = model.learn_checked(batch, served), twin.learn_checked(batch)
+    assert losses["log_loss"] == pytest.approx([*np.log([4, 403, 404]), fresh["log_loss"][3]])
+    charged = losses["log_loss"].sum()
     assert 404 * model.metrics["log_loss"] - 400 * before["log_loss"] == pytest.approx(charged)
     assert 404 * model.metrics["accuracy"] - 400 * before["accuracy"] == pytest.approx(1)
 
@@ -64,3 +64,20 @@ def test_a_test_refuses_a_label_of_the_wrong_sort():
     model = trained([0.5, 1.5])
     with pytest.raises(BadInput, match="must be numbers"):
         model.learner.scorer().add(batch_of(model, [1.5, "high"]))
+
+
+def test_a_thinned_sample_reports_the_whole_stream():
+    random, whole, thinned = np.random.default_rng(0), Model(learner="sgd"), Model(learner="sgd")
+    x = random.normal(size=(200_000, 2))
+    y = random.logistic(1.5 * x[:, 0] - 4) > 0
+    kept = y | (random.random(y.size) < 0.2)
+    sample = x[kept], y[kept], np.where(y, 1.0, 5.0)[kept]
+    whole.learn(x, y), thinned.learn(*sample)
+    scorer = whole.learner.scorer()
+    scorer.add(readers.from_python(*sample, whole.reading()).batch)
+    for found in (thinned.metrics, scorer.report()):
+        for name in ("accuracy", "log_loss", "auc", "pr_auc"):
+            assert found[name] == pytest.approx(whole.metrics[name], rel=0.05)
+    for name, points in thinned.curve()["metrics"].items():
+        assert np.mean(points) == pytest.approx(np.mean(whole.curve()["metrics"][name]), rel=0.05)
+    assert thinned.warnings == []

@@ -19,6 +19,7 @@ COMMANDS = [
     "train",
     "predict",
     "test",
+    "export",
     "send",
     "inspect",
     "compile",

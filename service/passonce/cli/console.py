@@ -2,8 +2,10 @@
 
 import gc
 import sys
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -65,6 +67,24 @@ def load(path: str) -> "Model":
     except BadSnapshot as error:
         error.add_note(path)
         raise
+
+
+def require_writable(out: Path, inputs: Sequence[str]) -> None:
+    """Now, and not after hours of training."""
+    if out.exists() and not out.is_file():
+        raise click.BadParameter(f"{out} is a folder or a device: name a file", param_hint="--out")
+    if out.exists() and any(Path(path).exists() and out.samefile(path) for path in inputs):
+        raise click.BadParameter(f"{out} is one of the files to be read", param_hint="--out")
+    if str(out) == "-":
+        raise click.BadParameter("a model cannot go to standard output: name a file", param_hint="--out")
+    try:
+        tempfile.NamedTemporaryFile(dir=out.parent, prefix=out.name, suffix=".trial").close()
+    except OSError as error:
+        raise click.BadParameter(f"cannot write {out}: {error.strerror}", param_hint="--out") from None
+
+
+def kept_examples(model: "Model") -> int:
+    return model.learner.size()["kept_examples"]
 
 
 def say(message: str) -> None:

@@ -1,12 +1,15 @@
 """`passonce test`"""
 
 import json
+import re
 from collections.abc import Sequence
 
 import click
 
 from passonce.cli import console
 from passonce.cli.options import reading_options
+
+TABLE_ROW = re.compile(r'\{\n +"(?:threshold|from)": [-\d][^}]*\}')  # each gets one line
 
 
 @click.command()
@@ -25,5 +28,5 @@ def test(snapshot: str, paths: Sequence[str], options: dict[str, str]) -> None:
     with console.progress() as progress:
         files = training.Files(paths, options, progress)
         report = training.evaluate(model, files)
-    click.echo(json.dumps(report, indent=2))
+    click.echo(TABLE_ROW.sub(lambda row: " ".join(row[0].split()), json.dumps(report, indent=2)))
     console.warn(files, (warning["detail"] for warning in report["warnings"]))

@@ -1,7 +1,6 @@
 """`passonce train`"""
 
 import json
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,9 +11,9 @@ from passonce.cli import console
 from passonce.cli.options import reading_options
 
 if TYPE_CHECKING:
-    from passonce.training import Trained
+    from passonce.model import Model
 
-HEADLINE = ("accuracy", "log_loss", "rmse", "f1", "loss")
+EXPORT = "passonce export writes a model without them"
 
 
 def _spec(context: click.Context, flag: click.Parameter, given: str) -> dict[str, Any]:
@@ -43,8 +42,12 @@ def _passes(context: click.Context, flag: click.Parameter, given: str | None) ->
 @reading_options
 @click.option("--passes", metavar="N|auto", callback=_passes, help="1 by default. auto stops when more gain nothing.")
 @click.option("--validation", metavar="FILE", help="Make passes while the loss on this file falls, and keep the best.")
-@click.option("--shuffle", is_flag=True, help="Take the examples in a new random order in each pass.")
-@click.option("--seed", metavar="N", default=0, type=click.IntRange(0), help="For --shuffle and --passes auto.")
+@click.option(
+    "--shuffle/--no-shuffle",
+    default=None,
+    help="Take the examples in a new random order in each pass. By default, only if they are sorted by label.",
+)
+@click.option("--seed", metavar="N", default=0, type=click.IntRange(0), help="For shuffles and --passes auto.")
 @click.option("--ray", metavar="local|ADDRESS", help="Learn shards in parallel on Ray, and merge them.")
 @click.option("--shards", metavar="N", type=click.IntRange(1, 10_000), help="For --ray. By default, up to 64.")
 def train(
@@ -55,7 +58,7 @@ def train(
     options: dict[str, str],
     passes: int | Literal["auto"] | None,
     validation: str | None,
-    shuffle: bool,
+    shuffle: bool | None,
     seed: int,
     ray: str | None,
     shards: int | None,
@@ -70,7 +73,7 @@ def train(
         raise click.UsageError("--ray makes one pass in order, so leave out --passes, --validation and --shuffle")
     if shards and ray is None:
         raise click.UsageError("--shards needs --ray")
-    _require_writable(out, [*paths, validation or "-"])
+    console.require_writable(out, [*paths, validation or "-"])
     with console.importing():
         from passonce import training
         from passonce.model import Model
@@ -87,30 +90,32 @@ def train(
         else:
             from passonce.training.cluster import train_on_ray
 
-            trained = training.Trained(train_on_ray(model, files, ray, shards), 1)
+            trained = train_on_ray(model, files, ray, plan, shards)
     trained.model.save(out)
     if held_out:
         console.warn(held_out, (notice.detail for notice in held_out.notices if notice not in files.notices))
     console.warn(files, (warning["detail"] for warning in trained.model.warnings))
-    console.say(_summary(trained, out))
+    if trained.was_sorted:
+        where = "" if ray is None else ", here and not on Ray"
+        console.say(
+            f"the examples are sorted by label, so they were learned shuffled{where}; --no-shuffle forbids that"
+        )
+    learned = f"{console.counted(trained.model.version, 'example')} in {console.counted(trained.passes, 'pass')}"
+    console.say(f"learned {learned}, and wrote {out}")
+    console.say(_estimate(trained.model))
+    if kept := console.kept_examples(trained.model):
+        remedy = "it cannot predict without them" if "support_vectors" in trained.model.learner.size() else EXPORT
+        console.say(f"{out} holds {kept:,} of the examples; {remedy}")
 
 
-def _require_writable(out: Path, inputs: Sequence[str]) -> None:
-    """Now, and not after hours of training."""
-    if out.exists() and not out.is_file():
-        raise click.BadParameter(f"{out} is a folder or a device: name a file", param_hint="--out")
-    if out.exists() and any(Path(path).exists() and out.samefile(path) for path in inputs):
-        raise click.BadParameter(f"{out} is one of the files to be read", param_hint="--out")
-    if str(out) == "-":
-        raise click.BadParameter("a model cannot go to standard output: name a file", param_hint="--out")
-    try:
-        tempfile.NamedTemporaryFile(dir=out.parent, prefix=out.name, suffix=".trial").close()
-    except OSError as error:
-        raise click.BadParameter(f"cannot write {out}: {error.strerror}", param_hint="--out") from None
-
-
-def _summary(trained: "Trained", out: Path) -> str:
-    model, metrics = trained.model, trained.model.metrics
-    learned = f"learned {console.counted(model.version, 'example')} in {console.counted(trained.passes, 'pass')}"
-    figures = ", ".join(f"{name} {metrics[name]:.6g}" for name in HEADLINE if metrics.get(name) is not None)
-    return f"{learned}, and wrote {out}" + (f"\nscored before each was first learned: {figures}" if figures else "")
+def _estimate(model: "Model") -> str:
+    """The first examples met a model that knew little, so the later ones tell better what new rows will score."""
+    if model.learner.supervised:
+        count, losses = model.history.later_half()
+        figures = {"accuracy": 1 - losses["error"]} if "error" in losses else {"rmse": losses["squared_error"] ** 0.5}
+        figures |= {"log_loss": losses["log_loss"]} if "log_loss" in losses else {}
+    else:
+        recent = model.metrics["recent"]
+        count, figures = recent["examples"], {n: recent[n] for n in ("accuracy", "rmse", "f1", "loss") if n in recent}
+    listed = ", ".join(f"{name} {value:.6g}" for name, value in figures.items())
+    return f"the last {count:,}, each scored before it was first learned: {listed}"

@@ -71,6 +71,10 @@ class WarmUp:
     def __init__(self) -> None:
         self.kept: Examples | None = Examples.none()
 
+    @property
+    def held(self) -> int:
+        return self.kept.y.size if self.kept else 0
+
     def due(self, seen: int) -> int:
         """The count of examples at which the next sample is handed back."""
         return 1 << seen.bit_length()

@@ -1,12 +1,15 @@
 """The learning curve: a learner's losses along the whole stream, in a fixed number of points, and its drifts."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from passonce.data.batch import Notice
 from passonce.metrics.losses import BASELINE, Losses
 from passonce.metrics.tally import MOST
 from passonce.state import Json, State, Stored
-from passonce_kernels.metrics.monitoring import STAKES, WEALTH, find_drift, plot
+from passonce_kernels.arrays import Floats
+from passonce_kernels.metrics.curve import STAKES, WEALTH, find_drift, plot
 
 POINTS, FIRST_SPAN = 128, 16
 DRIFTS = 100  # the latest are kept
@@ -15,7 +18,7 @@ DRIFTS = 100  # the latest are kept
 class Curve:
     def __init__(self) -> None:
         self.names: list[str] = []
-        self.count, self.sums = 0, np.zeros((0, POINTS))
+        self.count, self.sums = 0, np.zeros((1, POINTS))  # a row of weighted sums for each name, then the weights
         self.gauges = np.zeros((2, WEALTH + len(STAKES)))
         self.drifts: list[int] = []  # the count at each alarm
 
@@ -24,23 +27,44 @@ class Curve:
         """The examples in one point."""
         return FIRST_SPAN << (max(self.count - 1, 0) // (FIRST_SPAN * POINTS)).bit_length()
 
-    def add(self, losses: Losses) -> None:
+    def add(self, losses: Losses, weights: Floats) -> None:
         if len(losses) != len(self.names):
-            self.names, self.sums = list(losses), np.zeros((len(losses), POINTS))
+            self.names, self.sums = list(losses), np.zeros((len(losses) + 1, POINTS))
         table = np.array([*losses.values()], np.float64)
-        plot(table, self.sums, self.count, self.span)
+        plot(table, weights, self.sums, self.count, self.span)
         row, baseline = -1, len(losses) - 1 if BASELINE in losses else 0
         logarithmic = baseline > 0 and "log_loss" in losses
         while (row := find_drift(table, baseline, logarithmic, row + 1, self.gauges)) >= 0:
             self.drifts = [*self.drifts, self.count + row + 1][-DRIFTS:]
         self.count += table.shape[1]
 
+    def extend(self, others: Sequence["Curve"]) -> None:
+        """Go on with each of these curves in turn, at the resolution of the whole."""
+        ends, sums = [np.zeros(1)], []
+        for curve in (self, *others):
+            start, used = int(ends[-1][-1]), -(-curve.count // curve.span)
+            ends.append(start + np.minimum(np.arange(1, used + 1) * curve.span, curve.count))
+            sums.append(curve.sums[:, :used])
+            self.drifts = [*self.drifts, *(start + at for at in curve.drifts if start)][-DRIFTS:]
+        old, self.count = np.concatenate(ends), int(ends[-1][-1])
+        pieces = np.union1d(old, np.arange(0, self.count, self.span))  # each lies in one old point and one new
+        source, points = old.searchsorted(pieces[:-1], "right") - 1, (pieces[:-1] // self.span).astype(int)
+        shares = np.hstack(sums)[:, source] * (np.diff(pieces) / np.diff(old)[source])
+        self.sums = np.array([np.bincount(points, row, POINTS) for row in shares])
+
+    def later_half(self) -> tuple[int, dict[str, float]]:
+        """About half of the examples, the latest: how many they are, and each loss's mean over them."""
+        first = self.count // self.span // 2
+        *sums, weight = self.sums[:, first:].sum(axis=1).tolist()
+        return self.count - first * self.span, {name: total / weight for name, total in zip(self.names, sums)}
+
     def report(self) -> Json:
         if not self.count:
             return {"examples": [], "metrics": {}, "drift": []}
         starts = np.arange(max(self.count // self.span, 1))  # a point that is still filling joins the one before it
         ends = np.append(starts[1:] * self.span, self.count)
-        means = np.add.reduceat(self.sums, starts, axis=1) / np.diff(ends, prepend=0)
+        sums = np.add.reduceat(self.sums, starts, axis=1)
+        means = sums[:-1] / sums[-1]
         return {"examples": ends.tolist(), "metrics": dict(zip(self.names, means.tolist())), "drift": self.drifts}
 
     def notices(self) -> list[Notice]:
@@ -57,6 +81,7 @@ class Curve:
 
     def restore(self, stored: Stored) -> None:
         self.names, self.count = stored.value("names", list[str]), stored.count("count")
-        self.sums = stored.array("sums", np.float64, len(self.names), POINTS, within=(-MOST, MOST))
+        self.sums = stored.array("sums", np.float64, len(self.names) + 1, POINTS, within=(-MOST, MOST))
+        stored.require((self.sums[-1, : -(-self.count // self.span)] > 0).all(), "sums")
         self.gauges = stored.array("gauges", np.float64, *self.gauges.shape, within=(0, MOST))
         self.drifts = stored.value("drifts", list[int])[-DRIFTS:]

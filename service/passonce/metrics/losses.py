@@ -1,4 +1,4 @@
-"""Each row's losses, as they were before it was learned. The curve and the comparison of models are made of them."""
+"""Each row's losses, of the answer that was served for it. The curve and the comparison of models are made of them."""
 
 from collections.abc import Sequence
 

@@ -6,6 +6,7 @@ take the tree to be sound: what it raises on a damaged one becomes `BadSnapshot`
 
 from collections.abc import Callable
 
+from passonce.migrations import metrics
 from passonce.state import State
 
 SNAPSHOT, RECORD = "passonce snapshot", "passonce journal record"
@@ -14,7 +15,9 @@ FORMAT = 2  # of both
 Migration = Callable[[State], None]
 
 # Each list runs in order.
-OF_MODEL: list[Migration] = []  # `Model.state()`, from a snapshot or a checkpoint
+OF_MODEL: list[Migration] = [  # `Model.state()`, from a snapshot or a checkpoint
+    metrics.weigh_metrics,
+]
 OF_SLOT: list[Migration] = []  # a whole checkpoint: its "slot", beside the model's state unless that was deleted
 OF_RECORD: list[Migration] = []  # a record of a journal or of the replicas' shared log
 

@@ -10,7 +10,8 @@ from importlib.util import find_spec
 
 from passonce.errors import BadInput, Unavailable, shown
 from passonce.model import Model
-from passonce.training.parallel import Assignment, Outcome, learn_shard, train_in_shards
+from passonce.training.parallel import Assignment, Outcome, are_sorted, learn_shard, train_in_shards
+from passonce.training.passes import Plan, Trained, train
 from passonce.training.sources import Files
 
 RETRIES = 5
@@ -21,16 +22,19 @@ PRIVATE = {  # Ray reads these as it is imported
 }
 
 
-def train_on_ray(model: Model, files: Files, address: str, count: int | None = None) -> Model:
+def train_on_ray(model: Model, files: Files, address: str, plan: Plan, count: int | None = None) -> Trained:
+    """Files that are sorted by label are shuffled and learned here, unless the plan forbids that."""
     if not find_spec("ray"):
         raise BadInput("Ray is not installed: in a clone of passonce, run pip install '.[ray]'")
+    if plan.shuffle is None and all(map(os.path.isfile, files.paths)) and are_sorted(model, files):
+        return train(model, files, plan)
     with ExitStack() as stack:
 
         def run(seed: bytes, shards: list[list[Assignment]]) -> Iterator[Outcome]:
             stack.enter_context(connected(address))  # not before, so that a mistake in the job is told at once
             return run_on_ray(seed, shards)
 
-        return train_in_shards(model, files, run, count)
+        return Trained(train_in_shards(model, files, run, count), 1)
 
 
 def run_on_ray(seed: bytes, shards: list[list[Assignment]]) -> Iterator[Outcome]:

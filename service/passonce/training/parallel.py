@@ -13,8 +13,10 @@ import numpy as np
 from passonce.data.batch import Batch, Notice
 from passonce.errors import BadInput
 from passonce.learners.base import merging
+from passonce.metrics.curve import Curve
 from passonce.model import Model
 from passonce.readers.streaming import moved
+from passonce.training.order import LabelOrder
 from passonce.training.passes import Plan, remember, train
 from passonce.training.shards import Piece, cut
 from passonce.training.sources import MOST_REASONS, Files
@@ -48,13 +50,22 @@ Outcome = tuple[bytes, list[PieceReport]]
 Runner = Callable[[bytes, list[list[Assignment]]], Iterator[Outcome]]  # `learn_shard` for each shard, in their order
 
 
+def are_sorted(model: Model, files: Files) -> bool:
+    """Whether the files are sorted by label, so that no shard of them is a fair sample. Few rows usually tell."""
+    order, trial = LabelOrder(model, len(files.paths)), Files(files.paths, files.options, files.progress)
+    try:
+        return all(map(order.add, trial.batches(model))) and order.is_sorted()
+    except BadInput:  # which its shard will report
+        return False
+
+
 def train_in_shards(model: Model, files: Files, run: Runner, count: int | None = None) -> Model:
     """Teach a new model the files, and how to read more like them."""
     wanted = merging.settles_after(model.learner, model.spec.learner)
     shards = cut(files, files.readings(model), count)
     seeded = _learn_seed(model, files, [piece for shard in shards for piece in shard], wanted)
     if not model.version:  # something is wrong from the start, and an ordinary pass says what
-        return train(model, files, Plan()).model
+        return train(model, files, Plan(shuffle=False)).model
     seed = Model.from_bytes(model.to_bytes())
     merging.fork(seed.learner)
     forks, version, lines = [], seed.version, Counter[int]()
@@ -70,7 +81,7 @@ def train_in_shards(model: Model, files: Files, run: Runner, count: int | None =
         files.progress("shards", version, done / len(shards))
     if forks:
         merging.merge(seed.learner, [fork.learner for fork in forks])
-        merging.join_curves(seed.history, [fork.history for fork in forks])
+        seed.history.extend([fork.history for fork in forks])
         model, seed.version = seed, version
         if len(shards) == 1 and count != 1:
             model.warn(Notice("shards", SINGLE))
@@ -81,6 +92,8 @@ def train_in_shards(model: Model, files: Files, run: Runner, count: int | None =
 def learn_shard(seed: bytes, jobs: Sequence[Assignment]) -> Outcome:
     """It changes nothing outside itself, so a lost one can be run again. A fault is returned, to be told in order."""
     model, reports = Model.from_bytes(seed), []
+    model.reset_metrics()
+    model.history = Curve()
     for piece, seeded in jobs:
         reports.append(report := PieceReport(piece.number))
         try:

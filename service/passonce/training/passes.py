@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -12,6 +13,7 @@ from passonce.data.batch import Batch
 from passonce.errors import BadInput
 from passonce.model import Model
 from passonce.state import Json
+from passonce.training.order import LabelOrder
 from passonce.training.sources import Files, Progress, quiet, slices
 from passonce.training.spill import Spill
 from passonce.training.stopping import best_pass, two_samples
@@ -20,7 +22,7 @@ from passonce.training.stopping import best_pass, two_samples
 @dataclass(frozen=True, slots=True)
 class Plan:
     passes: int | Literal["auto"] = 1
-    shuffle: bool = False  # anew for each pass
+    shuffle: bool | None = None  # anew for each pass; None shuffles files that are sorted by their label
     seed: int = 0
     validation: Files | None = None  # for `auto` passes
 
@@ -28,6 +30,7 @@ class Plan:
 class Trained(NamedTuple):
     model: Model  # not the one that was given, if an earlier pass proved best
     passes: int
+    was_sorted: bool = False  # and so was shuffled, unasked
 
 
 class Passes:
@@ -36,7 +39,24 @@ class Passes:
     def __init__(self, model: Model, plan: Plan, kept: Spill, progress: Progress = quiet) -> None:
         self.model, self.plan, self.kept, self.progress = model, plan, kept, progress
         self.random = np.random.default_rng(plan.seed) if plan.shuffle else None
-        self.made = 1
+        self.made, self.was_sorted = 1, False
+
+    def arranged(self, batches: Iterator[Batch], files: int) -> Iterator[Batch]:
+        """The batches in the order of the first pass. They wait on disk for as long as they may have to be shuffled."""
+        order = LabelOrder(self.model, files) if self.plan.shuffle is None else None
+        with Spill() as waiting:
+            for batch in batches:
+                if not waiting.rows:
+                    self.model.check(batch)  # an unclear task is refused now, and not once all has been read
+                if not (order.add(batch) if order else self.plan.shuffle):
+                    yield from chain(waiting, [batch])
+                    break
+                waiting.add(batch)
+            else:
+                if order and order.is_sorted():
+                    self.random, self.was_sorted = np.random.default_rng(self.plan.seed), True
+                yield from self.ordered(waiting, "pass 1")
+        yield from batches
 
     def first(self, batches: Iterable[Batch]) -> None:
         """Of rows that are checked as each batch is drawn."""
@@ -71,15 +91,8 @@ def train(model: Model, files: Files, plan: Plan) -> Trained:
     """Teach a new model the files, and how to read more like them."""
     with ExitStack() as stack:
         passes = Passes(model, plan, stack.enter_context(Spill()), files.progress)
-        with files, Spill() as unshuffled:
-            batches = files.batches(model)
-            if plan.shuffle:
-                for batch in batches:
-                    if not unshuffled.rows:
-                        model.check(batch)  # an unclear task is refused now, and not once all has been read
-                    unshuffled.add(batch)
-                batches = passes.ordered(unshuffled, "pass 1")
-            passes.first(_checked(model, files, batches))
+        with files:
+            passes.first(_checked(model, files, passes.arranged(files.batches(model), len(files.paths))))
         if not model.version:
             raise BadInput("there are no examples to learn" + "".join(f"; {reason}" for reason in files.reasons[:1]))
         remember(model, files)
@@ -91,10 +104,10 @@ def train(model: Model, files: Files, plan: Plan) -> Trained:
             if not validation.rows:
                 raise BadInput("the validation file has no examples")
             best = best_pass(model, passes.another, validation)
-            return Trained(Model.from_bytes(best.snapshot), best.passes)
-        for _ in range(1, _passes_needed(model, plan, passes.kept) if plan.passes == "auto" else plan.passes):
+            return Trained(Model.from_bytes(best.snapshot), best.passes, passes.was_sorted)
+        for _ in range(1, _passes_needed(passes) if plan.passes == "auto" else plan.passes):
             passes.another()
-        return Trained(model, passes.made)
+        return Trained(model, passes.made, passes.was_sorted)
 
 
 def evaluate(model: Model, files: Files) -> Json:
@@ -134,7 +147,8 @@ def _checked(model: Model, files: Files, batches: Iterable[Batch]) -> Iterator[B
             yield sound
 
 
-def _passes_needed(model: Model, plan: Plan, rows: Spill) -> int:
+def _passes_needed(passes: Passes) -> int:
+    model, plan, rows = passes.model, replace(passes.plan, shuffle=passes.random is not None), passes.kept
     with Spill() as learned, Spill() as held_out, Spill() as kept:
         two_samples(rows, np.random.default_rng(plan.seed), learned, held_out)
         if not held_out.rows:

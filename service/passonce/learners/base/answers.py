@@ -7,16 +7,17 @@ import numpy as np
 from passonce.data.classes import Classes
 from passonce.learners.base.protocol import Estimator, Guess
 from passonce.state import Json
-from passonce_kernels.arrays import Floats
+from passonce_kernels.arrays import Floats, Ints
 
 
-def answers_of(estimator: Estimator, classes: Classes, guess: Guess) -> list[Json]:
+def answers_of(estimator: Estimator, classes: Classes, guess: Guess, choices: Ints) -> list[Json]:
+    """`choices` are the classes to give, and mean nothing in a regression."""
     answers: list[Json]
     labels, keys = classes.labels, classes.keys
     if estimator.task == "regression":
         answers = [{"y": value} for value in guess.values[:, 0].tolist()]
     else:
-        rows = zip(guess.values.argmax(axis=1).tolist(), guess.values.tolist())
+        rows = zip(choices.tolist(), guess.values.tolist())
         if estimator.probabilistic:
             answers = [{"y": labels[best], "proba": dict(zip(keys, row))} for best, row in rows]
         else:

@@ -15,11 +15,12 @@ ENTRIES = 2**20  # predicted at once
 LEAST_CHANCE, LARGEST = 1e-300, 1e300
 
 Predict = Callable[[Features], Floats]
+Choose = Callable[[Floats], Ints]
 
 
-def explanations(x: Features, predict: Predict, odds: bool) -> list[list[Json]]:
-    """For each row, the features of largest effect on its leading value; with `odds`, on that value's log odds."""
-    rows = [_explain(x.slice(row, row + 1), predict, odds) for row in range(x.indptr.size - 1)]
+def explanations(x: Features, predict: Predict, choose: Choose, odds: bool) -> list[list[Json]]:
+    """For each row, the features of largest effect on its chosen value; with `odds`, on that value's log odds."""
+    rows = [_explain(x.slice(row, row + 1), predict, choose, odds) for row in range(x.indptr.size - 1)]
     names = x.names.only(np.array([key for row in rows for key, _, _ in row], np.uint64)).as_dict()
     return [
         [{"feature": names.get(key, str(key)), "value": value, "effect": effect} for key, value, effect in row]
@@ -27,9 +28,9 @@ def explanations(x: Features, predict: Predict, odds: bool) -> list[list[Json]]:
     ]
 
 
-def _explain(row: Features, predict: Predict, odds: bool) -> list[tuple[int, float, float]]:
+def _explain(row: Features, predict: Predict, choose: Choose, odds: bool) -> list[tuple[int, float, float]]:
     whole = predict(row)
-    best = int(whole.argmax())
+    best = int(choose(whole)[0])
 
     def effects_of(groups: list[Ints]) -> Floats:
         step = max(ENTRIES // row.keys.size, 1)

@@ -9,10 +9,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from passonce.data.batch import Batch, Faults, Input, Notice
+from passonce.errors import BadInput
 from passonce.metrics.losses import Losses
 from passonce.spec import Spec, Task
 from passonce.state import Json, State, Stored
-from passonce_kernels.arrays import Bytes, Flags, Floats, Indices, Rows
+from passonce_kernels.arrays import Bytes, Flags, Floats, Indices, Ints, Rows
+
+Served = Sequence[Json | None]  # for each row, the prediction that was made for it earlier, if any
+NEVER = 2**62
 
 
 class Learner(ABC):
@@ -20,6 +24,7 @@ class Learner(ABC):
 
     spec_type: ClassVar[type[Spec]] = Spec
     input: ClassVar[Input] = "features"
+    supervised: ClassVar[bool] = False  # whether a row's label is one class or one quantity
     revisits = False  # whether it keeps examples, so that later passes are `revisit` and not `relearn`
 
     @property
@@ -40,11 +45,26 @@ class Learner(ABC):
         """The rows that cannot be learned, supposing that all others are. Changes nothing."""
 
     @abstractmethod
-    def learn(self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None) -> Losses:
+    def learn(
+        self, batch: Batch, served: Served | None = None, task: Task | None = None, delays: Ints | None = None
+    ) -> Losses:
         """Predict, score and learn each row in turn. All passed `check`, and weigh more than 0.
 
-        `served` holds predictions made earlier, for the metrics to score in place of the present ones.
+        `served` holds predictions made earlier. The metrics, and the losses returned, are then of those.
+        `delays` counts, for each row, the examples that have been learned since.
         """
+
+    def use(self, spec: Any) -> None:
+        """Go on under a spec that differs only in keys which can change while it keeps what it has learned."""
+        self.spec = spec
+
+    def patience(self) -> int:
+        """How many more examples it can learn before one that takes long."""
+        return NEVER
+
+    def report(self) -> Json:
+        """Keys of its own for the model's description."""
+        return {}
 
     @abstractmethod
     def relearn(self, batch: Batch) -> None:
@@ -71,11 +91,23 @@ class Learner(ABC):
         """Test-then-train metrics over all examples, with those of the latest ones under `recent`."""
 
     @abstractmethod
+    def reset_metrics(self) -> None:
+        """Count afresh from the next example. No prediction changes."""
+
+    def thresholds(self) -> Json:
+        """With two classes: the `positive` one, and the tables of `thresholds` and of `reliability`."""
+        return {}
+
+    @abstractmethod
+    def forget_examples(self) -> None:
+        """Drop every example that it holds and go on predicting the same, or else raise `BadInput` to say why not."""
+
+    @abstractmethod
     def weights(self, top: int) -> Json: ...
 
     @abstractmethod
     def size(self) -> dict[str, int]:
-        """Counts such as `features` or `support_vectors`."""
+        """Counts such as `features` or `support_vectors`, and always the `kept_examples` that its state holds."""
 
     def notices(self) -> list[Notice]:
         return []
@@ -162,6 +194,10 @@ class Estimator(ABC):
     def learn(self, rows: Rows, y: Floats, weights: Floats) -> Guess:
         """Learn the rows in turn, and return the guess made for each just before. `y` is class numbers or targets."""
 
+    def learn_late(self, rows: Rows, y: Floats, weights: Floats, delays: Ints) -> Guess:
+        """As `learn`, for rows that were predicted this many examples ago."""
+        return self.learn(rows, y, weights)
+
     def relearn(self, rows: Rows, y: Floats, weights: Floats) -> Guess:
         """As `learn`, in a later pass."""
         return self.learn(rows, y, weights)
@@ -174,7 +210,21 @@ class Estimator(ABC):
         """(width, outputs): each column's weight, by which users rank features. Two classes have one output."""
 
     def size(self) -> dict[str, int]:
+        """Its own counts, with `kept_examples` if it holds any."""
         return {}
+
+    def patience(self) -> int:
+        """As for a `Learner`, and so are `report`, `notices` and `forget_examples`."""
+        return NEVER
+
+    def report(self) -> Json:
+        return {}
+
+    def notices(self) -> list[Notice]:
+        return []
+
+    def forget_examples(self) -> None:
+        raise BadInput(f"a {self.spec.learner} model cannot be exported")
 
     def keep_all(self) -> None:
         raise NotImplementedError

@@ -13,7 +13,7 @@ from passonce.metrics.scores import ClassMetrics, QuantityMetrics
 from passonce.spec import Task
 from passonce.state import Json
 from passonce_kernels.arrays import Floats
-from passonce_kernels.metrics.scores import SEEN
+from passonce_kernels.metrics.scores import Decision
 
 NAMED = 5  # labels that a warning spells out
 
@@ -24,16 +24,20 @@ class QuantityScorer(Scorer):
 
     def add(self, batch: Batch) -> None:
         if len(batch := _checked(batch, "regression")):
-            self.metrics.add(self.values_for(batch.x), batch.y.numbers)
+            self.metrics.add(self.values_for(batch.x), batch.y.numbers, batch.weights)
 
     def report(self) -> Json:
         return (self.metrics.overall() if self.metrics.tally.count else {}) | {"warnings": []}
 
 
 class ClassScorer(Scorer):
-    def __init__(self, values_for: Callable[[Features], Floats], classes: Classes, trained: ClassMetrics) -> None:
+    def __init__(
+        self, values_for: Callable[[Features], Floats], classes: Classes, trained: ClassMetrics, threshold: float | None
+    ) -> None:
         self.values_for, self.metrics = values_for, ClassMetrics(trained.probabilistic)
         self.known, self.positive = len(classes), trained.positive(classes.keys)
+        self.decision = Decision(np.nan if threshold is None else float(threshold), self.positive or 0, True)
+        self.unseen = 0
         self.classes = Classes(classes.exact, classes.labels)  # a copy, which takes in the labels never learned
 
     def add(self, batch: Batch) -> None:
@@ -43,14 +47,16 @@ class ClassScorer(Scorer):
         for row in arrivals[: self.known + limits.CLASSES - len(self.classes)]:
             self.classes.add(batch.y[row])
         self.metrics.make_room(len(self.classes))
-        self.metrics.add(self.values_for(batch.x), np.minimum(y, len(self.classes) - 1))
+        self.metrics.add(self.values_for(batch.x), np.minimum(y, len(self.classes) - 1), batch.weights, self.decision)
+        self.unseen += int(np.count_nonzero(y >= self.known))
 
     def report(self) -> Json:
         found = self.metrics.overall(self.classes.keys, self.positive) if self.metrics.tally.count else {}
+        found |= self.metrics.tables(self.positive)
         return found | {"warnings": [self._unseen()._asdict()] if len(self.classes) > self.known else []}
 
     def _unseen(self) -> Notice:
-        rows, labels = self.metrics.counts.classes[self.known :, SEEN].sum(), self.classes.labels
+        rows, labels = self.unseen, self.classes.labels
         return Notice(
             "unseen_labels",
             f"{rows:,} of {self.metrics.tally.count:,} rows count as errors because their labels were never seen in "
@@ -59,7 +65,7 @@ class ClassScorer(Scorer):
 
 
 def _checked(batch: Batch, task: Task) -> Batch:
-    batch = batch.without(np.flatnonzero(batch.weights == 0).tolist())
+    batch = batch.counted()
     if faults := label_faults(batch.y, task):
         raise batch.fault(min(faults), faults[min(faults)])
     return batch

@@ -1,6 +1,6 @@
 """Makes an `Estimator` into a `Learner`: gives it columns and class numbers, and scores and words its guesses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -13,25 +13,33 @@ from passonce.data.warmup import Examples
 from passonce.errors import BadInput, shown
 from passonce.learners.base.answers import answers_of, values_of
 from passonce.learners.base.explanations import explanations
-from passonce.learners.base.protocol import Estimator, Learner, Scorer
+from passonce.learners.base.protocol import Estimator, Learner, Scorer, Served
 from passonce.learners.base.scorers import ClassScorer, QuantityScorer
 from passonce.metrics.column_warnings import MixedColumns
 from passonce.metrics.label_warnings import Order, Spellings, counts_as_classes
 from passonce.metrics.leak_warnings import Opening
 from passonce.metrics.losses import Losses, joined
-from passonce.metrics.scores import ClassMetrics, QuantityMetrics
+from passonce.metrics.scores import LIKELIEST, ClassMetrics, QuantityMetrics, decision_for
 from passonce.spec import Spec, Task
 from passonce.state import Json, State, Stored
-from passonce_kernels.arrays import KINDS, Floats
+from passonce_kernels.arrays import KINDS, Floats, Ints
+from passonce_kernels.metrics.monitoring import PREVIOUS
+from passonce_kernels.metrics.scores import Decision
+
+NO_THRESHOLD = "threshold is for two classes with probabilities, which this model does not give: leave it out"
 
 
 class Supervised(Learner):
+    supervised = True
+
     def __init__(self, spec: Spec, estimator_type: type[Estimator]) -> None:
         self.spec, self.estimator_type = spec, estimator_type
         self.revisits, self.keeps_all = estimator_type.revisits, False
         self.tasks = estimator_type.tasks(spec)
         if spec.task:
             self._require(spec.task)
+        if spec.threshold is not None and (spec.task == "regression" or not estimator_type.probabilistic):
+            raise BadInput(NO_THRESHOLD)
         self.estimator: Estimator | None = None  # until the first example
         self.scores: ClassMetrics | QuantityMetrics | None = None  # likewise
         self.vocabulary, self.classes = Vocabulary(), Classes(spec.exact_labels)
@@ -61,17 +69,34 @@ class Supervised(Learner):
                 faults |= {int(rows[row]): reason for row in faults_at(numbers >= classes, reason)}
         return self._refusals(batch, classes) | faults
 
-    def learn(self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None) -> Losses:
-        if self.estimator is None:
+    def learn(
+        self, batch: Batch, served: Served | None = None, task: Task | None = None, delays: Ints | None = None
+    ) -> Losses:
+        if first := self.estimator is None:
             self._start(self._task(batch, task))
         assert self.estimator and self.scores
         runs = []
-        for place, values, examples in self._learn(self.estimator, batch):
-            earlier = values_of(self.estimator, self.classes, served[place], values) if served else None
-            runs.append(self.scores.add(values, examples.y, earlier))
+        for place, values, examples in self._learn(self.estimator, batch, delays, first=first):
+            if served:
+                values = values_of(self.estimator, self.classes, served[place], values)
+            if isinstance(self.scores, ClassMetrics):
+                runs.append(self.scores.add(values, examples.y, examples.weights, self._decision()))
+            else:
+                runs.append(self.scores.add(values, examples.y, examples.weights))
             self.order.add(examples.y)
             self.opening.add(examples, self.vocabulary, not self.classes)
         return joined(runs)
+
+    def use(self, spec: Spec) -> None:
+        self.spec = spec
+        if self.estimator:
+            self.estimator.spec = spec
+
+    def patience(self) -> int:
+        return self.estimator.patience() if self.estimator else super().patience()
+
+    def report(self) -> Json:
+        return self.estimator.report() if self.estimator else {}
 
     def relearn(self, batch: Batch) -> None:
         assert self.estimator
@@ -82,10 +107,11 @@ class Supervised(Learner):
     def predict(self, batch: Batch, explain: bool = False) -> list[Json]:
         if self.estimator is None:
             return [{"y": None, "ask": True} if self.estimator_type.asks else {"y": None} for _ in range(len(batch))]
-        answers = answers_of(self.estimator, self.classes, self.estimator.predict(self.vocabulary.find(batch.x)))
+        guess = self.estimator.predict(self.vocabulary.find(batch.x))
+        answers = answers_of(self.estimator, self.classes, guess, self._choices(guess.values))
         if explain:
             odds = self.estimator.probabilistic and len(self.classes) > 1
-            for answer, explanation in zip(answers, explanations(batch.x, self._values, odds)):
+            for answer, explanation in zip(answers, explanations(batch.x, self._values, self._choices, odds)):
                 answer["explanation"] = explanation
         return answers
 
@@ -93,11 +119,27 @@ class Supervised(Learner):
         if self.estimator is None:
             raise BadInput("this model has learned nothing, so there is nothing to test")
         if isinstance(self.scores, ClassMetrics):
-            return ClassScorer(self._values, self.classes, self.scores)
+            return ClassScorer(self._values, self.classes, self.scores, self.spec.threshold)
         return QuantityScorer(self._values)
 
     def metrics(self) -> Json:
         return self.scores.report(self.classes.keys) if self.scores else {}
+
+    def reset_metrics(self) -> None:
+        if self.scores:
+            self.scores.reset()
+
+    def thresholds(self) -> Json:
+        if not isinstance(self.scores, ClassMetrics) or (positive := self.scores.positive(self.classes.keys)) is None:
+            return {}
+        return {"positive": self.classes.keys[positive], **self.scores.tables(positive)}
+
+    def forget_examples(self) -> None:
+        if self.estimator and self.scores:
+            self.estimator.forget_examples()
+            self.scores.tally.forget_rows()
+            self.order.gauge[PREVIOUS] = 0
+            self.opening.found, self.opening.kept = self.opening.notices(self.vocabulary, not self.classes), None
 
     def weights(self, top: int) -> Json:
         if self.estimator is None:
@@ -123,11 +165,17 @@ class Supervised(Learner):
             self.estimator.revisit()
 
     def size(self) -> dict[str, int]:
-        return self.vocabulary.size() | (self.estimator.size() if self.estimator else {})
+        size = self.vocabulary.size() | (self.estimator.size() if self.estimator else {})
+        first_rows = self.opening.kept.y.size if self.opening.kept else 0
+        return size | {"kept_examples": max(size.get("kept_examples", 0), first_rows)}
 
     def notices(self) -> list[Notice]:
         columns = self.opening.notices(self.vocabulary, not self.classes) + self.mixed.notices(self.vocabulary)
-        return self.order.notices() + self.spellings.notices() + counts_as_classes(self.spec, self.classes) + columns
+        own = self.estimator.notices() if self.estimator else []
+        if self.spec.threshold is not None and self.estimator and len(self.classes) != 1 and not self._is_thresholded():
+            own = [*own, Notice("threshold", NO_THRESHOLD)]
+        labels = self.order.notices() + self.spellings.notices() + counts_as_classes(self.spec, self.classes)
+        return labels + columns + own
 
     def state(self) -> State:
         if self.estimator is None or self.scores is None:
@@ -169,6 +217,21 @@ class Supervised(Learner):
     def _values(self, x: Features) -> Floats:
         assert self.estimator
         return np.ascontiguousarray(self.estimator.predict(self.vocabulary.find(x)).values, np.float64)
+
+    def _is_thresholded(self) -> bool:
+        assert self.estimator
+        return self.spec.threshold is not None and len(self.classes) == 2 and self.estimator.probabilistic
+
+    def _decision(self) -> Decision:
+        return decision_for(self.classes.keys, self.spec.threshold) if self._is_thresholded() else LIKELIEST
+
+    def _choices(self, values: Floats) -> Ints:
+        """The class that each row is given."""
+        if not self._is_thresholded():
+            return values.argmax(axis=1)
+        assert isinstance(self.scores, ClassMetrics) and self.spec.threshold is not None
+        positive = self.scores.positive(self.classes.keys)
+        return ((values[:, positive] >= self.spec.threshold) == positive).astype(np.int64)
 
     def _task(self, batch: Batch, asked: Task | None) -> Task:
         """The task that the model has, or would have after this batch."""
@@ -229,7 +292,7 @@ class Supervised(Learner):
         return len(arrivals), ""
 
     def _learn(
-        self, estimator: Estimator, batch: Batch, again: bool = False
+        self, estimator: Estimator, batch: Batch, delays: Ints | None = None, again: bool = False, first: bool = False
     ) -> Iterator[tuple[slice, Floats, Examples]]:
         """Learn each run of rows, and yield its place, its guesses and the run. One starts where a class first appears.
 
@@ -250,8 +313,9 @@ class Supervised(Learner):
                 self.vocabulary.learn(run.x, self._budget(len(self.classes))), y[start:stop], run.weights
             )
             learn = estimator.relearn if again else estimator.learn
-            values = np.ascontiguousarray(learn(*examples).values, np.float64)
-            if start in arrivals or not (self.scores and self.scores.tally.count):
+            guess = learn(*examples) if delays is None else estimator.learn_late(*examples, delays[start:stop])
+            values = np.ascontiguousarray(guess.values, np.float64)
+            if start in arrivals or first:
                 values = values.copy()
                 values[0, -1] = np.nan
             yield slice(start, stop), values, examples

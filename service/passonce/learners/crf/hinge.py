@@ -25,6 +25,13 @@ class StructuredSvm(Trainer):
     def __init__(self, spec: Any, templates: int, linked: bool) -> None:
         super().__init__(spec, templates, linked)
         self.learned = 0
+        self.forget_examples()
+
+    @property
+    def held(self) -> int:
+        return self.count - self._oldest_now()
+
+    def forget_examples(self) -> None:
         self._hold(PathMasses(self._no_sentences(), np.zeros((0, PATHS), np.uint8), np.zeros((0, PATHS))))
 
     def learn(self, sentences: Sentences, again: bool) -> Indices:

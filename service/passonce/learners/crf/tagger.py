@@ -1,6 +1,6 @@
 """The `crf` learner."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
@@ -10,7 +10,7 @@ from msgspec import Meta
 from passonce import limits
 from passonce.data.batch import Batch, Faults, Notice
 from passonce.errors import BadInput, shown
-from passonce.learners.base.protocol import Learner, Scorer
+from passonce.learners.base.protocol import Learner, Scorer, Served
 from passonce.learners.crf import checks
 from passonce.learners.crf.answers import answers_of, largest_weights
 from passonce.learners.crf.defaults import default_templates
@@ -24,7 +24,7 @@ from passonce.learners.crf.trainer import HEAVIEST, Trainer
 from passonce.metrics.losses import Losses
 from passonce.spec import Spec, Task
 from passonce.state import Json, State, Stored
-from passonce_kernels.arrays import Indices
+from passonce_kernels.arrays import Indices, Ints
 from passonce_kernels.crf.chain import Sentences, tag
 
 RUN = 4096  # tokens, about, whose features are held at once
@@ -45,6 +45,8 @@ class Crf(Learner):
         _refuse_regression(spec.task)
         if spec.loss == "log" and spec.C:
             raise BadInput('C belongs to "loss": "hinge"; the log loss has no constant to set')
+        if spec.threshold is not None:
+            raise BadInput("a crf model gives the best tags, so it has no threshold: leave that key out")
         if spec.pending and spec.pending.default is not None:
             raise BadInput("a sentence has no default label: leave default out of pending")
         self.spec, self.revisits, self.keeps_all = spec, spec.loss == "hinge", False
@@ -67,15 +69,16 @@ class Crf(Learner):
         faults = checks.token_faults(batch.x, columns, exactly=self.spec.templates is None) | faults
         return faults | checks.surplus_tags(batch, self.tags, faults)
 
-    def learn(self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None) -> Losses:
+    def learn(
+        self, batch: Batch, served: Served | None = None, task: Task | None = None, delays: Ints | None = None
+    ) -> Losses:
         errors, done = [], 0
         for run, truth, guesses in self._learn(batch, again=False):
             indptr = run.x.indptr
-            errors.append(np.add.reduceat(truth != guesses, indptr[:-1], dtype=np.int64) / np.diff(indptr))
             for answer, start, stop in zip(served[done : done + len(run)] if served else (), indptr, indptr[1:]):
                 if answer is not None:
                     guesses[start:stop] = self._served(answer, stop - start)
-            self.scores.add(self.tags, indptr, truth, guesses)
+            errors.append(self.scores.add(self.tags, indptr, truth, guesses, run.weights))
             done += len(run)
         return {"error": np.concatenate(errors)}
 
@@ -108,12 +111,19 @@ class Crf(Learner):
     def metrics(self) -> Json:
         return self.scores.report(self.tags)
 
+    def reset_metrics(self) -> None:
+        self.scores = TagMetrics()
+        self.scores.make_room(len(self.tags))
+
+    def forget_examples(self) -> None:
+        self.trainer.forget_examples()
+
     def weights(self, top: int) -> Json:
         return {"weights": largest_weights(self.lexicon, self.trainer.chain, self.tags, top) if self.tags else []}
 
     def size(self) -> dict[str, int]:
         shared = {"shared_slots": self.lexicon.slots} if self.lexicon.slots else {}
-        return {"features": self.lexicon.exact, "tags": len(self.tags)} | shared
+        return {"features": self.lexicon.exact, "tags": len(self.tags), "kept_examples": self.trainer.held} | shared
 
     def state(self) -> State:
         if not self.tags:
@@ -202,14 +212,14 @@ class TagScorer(Scorer):
             tags = _tags_of(run)
             new = dict.fromkeys(name for names in tags for name in names if name not in self.tags.numbers)
             self.tags.add(list(new)[: 2 * limits.TAGS - len(self.tags)])
-            self.scores.add(self.tags, run.x.indptr, self.tags.encode(tags), self.crf.best_paths(run))
+            self.scores.add(self.tags, run.x.indptr, self.tags.encode(tags), self.crf.best_paths(run), run.weights)
 
     def report(self) -> Json:
         warnings, known = [], len(self.crf.tags)
         if unseen := self.tags.names[known:]:
             listed = ", ".join(map(shown, unseen[:5])) + " and others" * (len(unseen) > 5)
             tokens = self.scores.by_tag[known:, 0].sum()
-            detail = f"{tokens:,} tokens count as errors because their tags were never seen in training: {listed}"
+            detail = f"{tokens:,.0f} tokens count as errors because their tags were never seen in training: {listed}"
             warnings.append(Notice("unseen_labels", detail)._asdict())
         return self.scores.overall(self.tags) | {"warnings": warnings}
 

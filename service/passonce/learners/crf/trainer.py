@@ -32,6 +32,14 @@ class Trainer(ABC):
     def learn(self, sentences: Sentences, again: bool) -> Indices:
         """Learn each sentence in turn. Unless they come `again`, returns the best path of each just before."""
 
+    @property
+    def held(self) -> int:
+        """The sentences that its state holds."""
+        return self.kept.weights.size if self.kept else 0
+
+    def forget_examples(self) -> None:
+        self.kept = None
+
     def make_room(self, width: int, tags: int) -> None:
         features, transitions, before = self.chain.features, self.chain.transitions, self.chain.tags
         if tags > features.shape[2]:

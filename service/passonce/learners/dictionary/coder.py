@@ -55,7 +55,7 @@ class Coder:
     def novelty(self, coded: Coded) -> Floats:
         if self.ranked is None:
             later_half = -(-self.history.count // 2)  # the first signals met poor atoms, and would hide any novelty
-            self.ranked = np.sort(self.history.latest()[:, -later_half:])
+            self.ranked = np.sort(self.history.latest()[:-1, -later_half:])
         scores = np.empty(len(coded.y))
         novelty.score(self.ranked, coded.losses[MISFIT:], scores)
         return scores
@@ -70,7 +70,7 @@ class Coder:
             coded = self.code(sent[rows])
             self.atoms.add(self.history.count, coded.signals, coded.codes, weights[rows])
             self.units.observe(sent[rows], weights[rows])
-            self.history.add(coded.losses[MISFIT:])
+            self.history.add(coded.losses[MISFIT:], weights[rows])
             losses[:, rows], start = coded.losses[:MISFIT], rows.stop
             if self.history.count == due:
                 self._update()
@@ -91,6 +91,7 @@ class Coder:
         self.atoms.restore(stored.part("dictionary"))
         self.history.restore(stored.part("history"))
         self.updated = stored.count("updated")
+        stored.require(self.history.written, "history")
         stored.require(self.updated <= self.history.count < self._due(), "updated")
 
     def _due(self) -> int:

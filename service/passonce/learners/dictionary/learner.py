@@ -1,12 +1,10 @@
 """Learns what signals look like, with no labels: each is coded as a sparse mix of atoms, which are learned too."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from passonce.data.batch import Batch, Faults, Notice
 from passonce.errors import BadInput
-from passonce.learners.base.protocol import Learner, Scorer
+from passonce.learners.base.protocol import Learner, Scorer, Served
 from passonce.learners.dictionary.coder import LOSSES, Coder
 from passonce.learners.dictionary.signals import Entries
 from passonce.learners.dictionary.spec import DictionarySpec, atom_count, require_groups
@@ -14,7 +12,7 @@ from passonce.metrics.losses import Losses
 from passonce.metrics.tally import Tally
 from passonce.spec import Task
 from passonce.state import Json, State, Stored
-from passonce_kernels.arrays import Floats
+from passonce_kernels.arrays import Floats, Ints
 from passonce_kernels.dictionary.signals import MISFIT, NONZEROS
 
 EXPLAINED = 5  # entries that an explanation lists
@@ -24,8 +22,8 @@ class DictionaryLearner(Learner):
     spec_type = DictionarySpec
 
     def __init__(self, spec: DictionarySpec) -> None:
-        if spec.task:
-            raise BadInput("a dictionary learns without labels, so it has no task: leave that key out")
+        if key := "task" if spec.task else spec.threshold is not None and "threshold":
+            raise BadInput(f"a dictionary learns without labels, so it has no {key}: leave that key out")
         if spec.patch and not spec.grid:
             raise BadInput('patch needs the grid on which a signal lies, such as "grid": [28, 23]')
         if spec.grid:
@@ -52,10 +50,12 @@ class DictionaryLearner(Learner):
                 return layout.faults(batch) | faults
         return faults
 
-    def learn(self, batch: Batch, served: Sequence[Json | None] | None = None, task: Task | None = None) -> Losses:
+    def learn(
+        self, batch: Batch, served: Served | None = None, task: Task | None = None, delays: Ints | None = None
+    ) -> Losses:
         self.coder = self.coder or Coder(self.spec, Entries.of(batch.x, 0))
         losses = self.coder.learn(batch)
-        self.tally.add(losses)
+        self.tally.add(losses, batch.weights)
         return dict(zip(LOSSES, losses))
 
     def relearn(self, batch: Batch) -> None:
@@ -79,6 +79,13 @@ class DictionaryLearner(Learner):
     def metrics(self) -> Json:
         return self.tally.report(_metrics)
 
+    def reset_metrics(self) -> None:
+        self.tally = Tally(*LOSSES)
+
+    def forget_examples(self) -> None:
+        if self.coder:
+            self.coder.atoms.sums.spares[:] = 0
+
     def weights(self, top: int) -> Json:
         if not self.coder:
             return {"atoms": []}
@@ -88,7 +95,8 @@ class DictionaryLearner(Learner):
 
     def size(self) -> dict[str, int]:
         atoms, features = self.coder.atoms.rows.shape if self.coder else (0, 0)
-        return {"features": features, "atoms": atoms}
+        kept = int(self.coder.atoms.sums.spares.any(axis=1).sum()) if self.coder else 0
+        return {"features": features, "atoms": atoms, "kept_examples": kept}
 
     def notices(self) -> list[Notice]:
         if self.tally.count < 100 or self.tally.totals[NONZEROS]:
@@ -120,14 +128,14 @@ class SignalScorer(Scorer):
         if not self.coder:
             raise BadInput("this model has learned nothing yet, so there is nothing to test")
         batch = batch.without(np.flatnonzero(batch.weights == 0).tolist())
-        self.tally.add(self.coder.code(_signals(self.coder, batch)).losses[:MISFIT])
+        self.tally.add(self.coder.code(_signals(self.coder, batch)).losses[:MISFIT], batch.weights)
 
     def report(self) -> Json:
         return self.tally.overall(_metrics) | {"warnings": []}
 
 
 def _metrics(sums: dict[str, float]) -> Json:
-    loss, squared_error, nonzeros = (sums[name] / sums["examples"] for name in LOSSES)
+    loss, squared_error, nonzeros = (sums[name] / sums["weight"] for name in LOSSES)
     return {"loss": loss, "rmse": squared_error**0.5, "nonzeros": nonzeros}
 
 

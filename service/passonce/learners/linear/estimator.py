@@ -102,6 +102,12 @@ class Linear(Estimator):
     def predict(self, rows: Rows) -> Guess:
         return Guess(self._values(self.scores(self.units.convert(rows))))
 
+    def size(self) -> dict[str, int]:
+        return {"kept_examples": self.warm_up.held}
+
+    def forget_examples(self) -> None:
+        self.warm_up.kept = None
+
     def state(self, width: int) -> State:
         return {"units": self.units.state(width), "warm_up": self.warm_up.state(), "usual": np.array(self.usual)}
 

@@ -79,6 +79,13 @@ class Sag(Windowed):
         weights = w.scalars[SCALE] * (w.v - (w.scalars[DRIFT] - w.marks)[:, None] * w.sums)
         return np.where(w.support, weights, 0.0) if self.fields else weights
 
+    def forget_examples(self) -> None:
+        """The gradients of the window go with it, once every weight has caught up with them."""
+        super().forget_examples()
+        w, self.slopes = self.memory, self.slopes[:0]
+        w.v[:] -= (w.scalars[DRIFT] - w.marks)[:, None] * w.sums
+        w.sums[:] = w.pulls[:] = w.biases[1] = 0
+
     def state(self, width: int) -> State:
         w, first, stop = self._cut(width), self.saved_from(), self.span[1]
         if first > self.span[0]:  # the rows that are not saved must leave the sums too

@@ -50,7 +50,11 @@ class Windowed(Linear):
         self.keeps_all = True
 
     def size(self) -> dict[str, int]:
-        return {"kept_examples": self.count}
+        return {"kept_examples": max(int(self.span[1]) - self.saved_from(), self.warm_up.held)}
+
+    def forget_examples(self) -> None:
+        super().forget_examples()
+        self.hold(Examples.none())
 
     def hold(self, examples: Examples) -> None:
         """Make these examples, which start at entry 0, the whole window."""
@@ -85,7 +89,7 @@ class Windowed(Linear):
         super().restore(stored, width)
         self.hold(window := Examples.restored(stored.part("window"), width, self.labels))
         largest = max(np.abs(numbers).max(initial=0) for numbers in (window.rows.values, window.y, window.weights))
-        stored.require(0 < self.count <= self.spec.window and largest <= HUGE, "window")
+        stored.require(self.count <= self.spec.window and largest <= HUGE, "window")
 
     def _bounds(self) -> tuple[int, int]:
         return min(self.spec.window, ENTRIES // self.outputs), ENTRIES

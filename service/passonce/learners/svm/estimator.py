@@ -75,7 +75,14 @@ class KernelMachine(Estimator):
         return (slopes[:, 1:] - slopes[:, :1]) / 2 if slopes.shape[1] == 2 else slopes
 
     def size(self) -> dict[str, int]:
-        return self.solver.size()
+        size = self.solver.size()
+        return size | {"kept_examples": max(size["points"], self.tuner.held)}
+
+    def forget_examples(self) -> None:
+        why = "it predicts by comparing a row with its support vectors, which are examples"
+        raise BadInput(
+            f"a {self.spec.learner} model cannot be exported: {why}. Use the learner auto, or share it whole"
+        )
 
     def state(self, width: int) -> State:
         constants = {"scales": scaling.scales_state(self.scales, width), "cost": self.cost}

@@ -1,0 +1,88 @@
+"""Tells, as files are read, whether they may be sorted by their label. Ordinary ones rule that out in a few rows."""
+
+import numpy as np
+
+from passonce import limits
+from passonce.data.batch import Batch, Features
+from passonce.data.classes import Classes, label_faults, task_of
+from passonce.model import Model
+from passonce_kernels.arrays import Floats
+
+TURNS = 8  # a sorted file may step the wrong way this often: it is several exports joined, or has a few rows added
+CLEARER = 4  # sorted labels are this many times more orderly than shuffled ones
+FEWEST = 10  # rows; fewer may well be sorted by chance
+ONE_WAY = 0.9  # of a date's steps, in a series
+DATE = "@years"  # ends the name of the number that a date becomes
+
+
+class Trend:
+    """Counts the steps up and down of a sequence that comes in parts."""
+
+    def __init__(self) -> None:
+        self.last: Floats = np.zeros(0)
+        self.count = self.rises = self.falls = 0
+
+    def add(self, values: Floats) -> None:
+        self.count += values.size
+        values = np.append(self.last, values)
+        self.rises += int(np.count_nonzero(values[1:] > values[:-1]))
+        self.falls += int(np.count_nonzero(values[1:] < values[:-1]))
+        self.last = values[-1:]
+
+    @property
+    def steps(self) -> int:
+        return self.rises + self.falls
+
+    @property
+    def turns(self) -> int:
+        return min(self.rises, self.falls)
+
+
+class LabelOrder:
+    """Classes are numbered as they first appear, so sorted labels only rise, like a sorted quantity."""
+
+    def __init__(self, model: Model, files: int) -> None:
+        self.task, self.classes, self.counts = model.task, Classes(model.spec.exact_labels), np.zeros(limits.CLASSES)
+        self.labels, self.most_turns = Trend(), TURNS * files
+        self.dates: dict[int, Trend] = {}  # by key
+        self.possible = model.learner.supervised
+
+    def add(self, batch: Batch) -> bool:
+        """Whether the labels may still prove sorted."""
+        batch = batch.counted()
+        if not self.possible or batch.y.absent().all():
+            return self.possible
+        self.task = self.task or task_of(batch.y[int(batch.y.absent().argmin())])
+        batch = batch.without(list(label_faults(batch.y, self.task or "regression")))
+        if self.task == "classification":
+            self._add_classes(batch)
+        else:
+            self.labels.add(batch.y.numbers)
+            self._add_dates(batch.x)
+        self.possible &= self.labels.turns <= self.most_turns
+        return self.possible
+
+    def is_sorted(self) -> bool:
+        """The verdict, once all has been read. A quantity that a date moves with is a series, whose order is true."""
+        if not self.possible or self.labels.count < FEWEST:
+            return False
+        if not self.classes:
+            is_series = any(0 < ONE_WAY * date.steps <= date.steps - date.turns for date in self.dates.values())
+            return not is_series and self.labels.steps > CLEARER * self.labels.turns
+        rows, needed = self.counts.sum(), len(self.classes) - 1  # any order changes class that often
+        shuffled = rows - (self.counts**2).sum() / rows
+        return bool(CLEARER * (self.labels.steps - needed + 1) < shuffled - needed)
+
+    def _add_classes(self, batch: Batch) -> None:
+        numbers, arrivals = self.classes.encode(batch.y)
+        self.possible = len(self.classes) + len(arrivals) <= limits.CLASSES
+        if self.possible:
+            for row in arrivals:
+                self.classes.add(batch.y[row])
+            self.counts += np.bincount(numbers.astype(np.int64), minlength=limits.CLASSES)
+            self.labels.add(numbers)
+
+    def _add_dates(self, x: Features) -> None:
+        for key, name in x.names.as_dict().items() if self.labels.turns <= self.most_turns else ():
+            if name.endswith(DATE):
+                self.dates.setdefault(key, Trend()).add(x.values[x.keys == key])
