@@ -66,8 +66,9 @@ class Model:
         return {"thresholds": [], "reliability": []} | self.learner.thresholds()
 
     def reset_metrics(self) -> None:
-        """Start `metrics` and `thresholds` afresh. The curve stays, and no prediction changes."""
+        """Start `metrics`, `thresholds`, the curve and its drift alarm afresh. No prediction changes."""
         self.learner.reset_metrics()
+        self.history = Curve(self.version)
 
     def exported(self) -> Self:
         """A copy that predicts the same and holds no example. A kernel machine raises `BadInput`."""

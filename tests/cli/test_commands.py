@@ -196,7 +196,7 @@ def test_train_says_what_its_file_holds_and_export_leaves_that_out():
 
 def test_train_shuffles_a_sorted_pipe_and_says_so():
     rows = "".join(f"{int(n >= 50)} 1:{n}\n" for n in range(100))
-    command = [*PASSONCE, *["train", "-", "--format", "libsvm", "--spec", "sgd.json", "-o", "m"]]
+    command = [PASSONCE, "train", "-", "--format", "libsvm", "--spec", "sgd.json", "-o", "m"]
     assert "learned shuffled" in subprocess.run(command, input=rows, capture_output=True, text=True, check=True).stderr
     Path("sorted.svm").write_text(rows)
     assert "learned shuffled" not in run("train sorted.svm --spec sgd.json -o m --no-shuffle").stderr

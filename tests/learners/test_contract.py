@@ -235,7 +235,7 @@ def test_a_reset_starts_the_metrics_afresh_and_changes_no_answer(case):
     model = Model.from_bytes(model.to_bytes())
     assert model.metrics == {} and predict(model, case.probes) == predict(twin, case.probes)
     assert learn(model, case.probes).metrics["examples"] == len(case.probes)
-    assert model.curve()["examples"] == learn(twin, case.probes).curve()["examples"]
+    assert COUNT < model.curve()["examples"][0] < model.curve()["examples"][-1] == model.version
 
 
 def test_state_is_bounded(case):

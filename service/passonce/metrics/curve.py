@@ -16,7 +16,8 @@ DRIFTS = 100  # the latest are kept
 
 
 class Curve:
-    def __init__(self) -> None:
+    def __init__(self, start: int = 0) -> None:
+        self.start = start  # the examples that came before it
         self.names: list[str] = []
         self.count, self.sums = 0, np.zeros((1, POINTS))  # a row of weighted sums for each name, then the weights
         self.gauges = np.zeros((2, WEALTH + len(STAKES)))
@@ -35,7 +36,7 @@ class Curve:
         row, baseline = -1, len(losses) - 1 if BASELINE in losses else 0
         logarithmic = baseline > 0 and "log_loss" in losses
         while (row := find_drift(table, baseline, logarithmic, row + 1, self.gauges)) >= 0:
-            self.drifts = [*self.drifts, self.count + row + 1][-DRIFTS:]
+            self.drifts = [*self.drifts, self.start + self.count + row + 1][-DRIFTS:]
         self.count += table.shape[1]
 
     def extend(self, others: Sequence["Curve"]) -> None:
@@ -45,7 +46,9 @@ class Curve:
             start, used = int(ends[-1][-1]), -(-curve.count // curve.span)
             ends.append(start + np.minimum(np.arange(1, used + 1) * curve.span, curve.count))
             sums.append(curve.sums[:, :used])
-            self.drifts = [*self.drifts, *(start + at for at in curve.drifts if start)][-DRIFTS:]
+            self.drifts = [*self.drifts, *(self.start + start + at - curve.start for at in curve.drifts if start)][
+                -DRIFTS:
+            ]
         old, self.count = np.concatenate(ends), int(ends[-1][-1])
         pieces = np.union1d(old, np.arange(0, self.count, self.span))  # each lies in one old point and one new
         source, points = old.searchsorted(pieces[:-1], "right") - 1, (pieces[:-1] // self.span).astype(int)
@@ -65,7 +68,8 @@ class Curve:
         ends = np.append(starts[1:] * self.span, self.count)
         sums = np.add.reduceat(self.sums, starts, axis=1)
         means = sums[:-1] / sums[-1]
-        return {"examples": ends.tolist(), "metrics": dict(zip(self.names, means.tolist())), "drift": self.drifts}
+        metrics = dict(zip(self.names, means.tolist()))
+        return {"examples": (self.start + ends).tolist(), "metrics": metrics, "drift": self.drifts}
 
     def notices(self) -> list[Notice]:
         if not self.drifts:
@@ -77,10 +81,11 @@ class Curve:
 
     def state(self) -> State:
         drift = {"gauges": self.gauges, "drifts": self.drifts}
-        return {"names": self.names, "count": self.count, "sums": self.sums, **drift}
+        return {"names": self.names, "start": self.start, "count": self.count, "sums": self.sums, **drift}
 
     def restore(self, stored: Stored) -> None:
-        self.names, self.count = stored.value("names", list[str]), stored.count("count")
+        self.names = stored.value("names", list[str])
+        self.start, self.count = stored.count("start"), stored.count("count")
         self.sums = stored.array("sums", np.float64, len(self.names) + 1, POINTS, within=(-MOST, MOST))
         stored.require((self.sums[-1, : -(-self.count // self.span)] > 0).all(), "sums")
         self.gauges = stored.array("gauges", np.float64, *self.gauges.shape, within=(0, MOST))

@@ -32,4 +32,5 @@ def _weigh_tally(tally: State) -> None:
 def _weigh_curve(curve: State) -> None:
     count, points = curve["count"], 128
     span = 16 << (max(count - 1, 0) // (16 * points)).bit_length()
+    curve["start"] = 0
     curve["sums"] = np.vstack([curve["sums"], np.diff(np.minimum(np.arange(points + 1.0) * span, count))])

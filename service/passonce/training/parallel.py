@@ -13,7 +13,6 @@ import numpy as np
 from passonce.data.batch import Batch, Notice
 from passonce.errors import BadInput
 from passonce.learners.base import merging
-from passonce.metrics.curve import Curve
 from passonce.model import Model
 from passonce.readers.streaming import moved
 from passonce.training.order import LabelOrder
@@ -93,7 +92,6 @@ def learn_shard(seed: bytes, jobs: Sequence[Assignment]) -> Outcome:
     """It changes nothing outside itself, so a lost one can be run again. A fault is returned, to be told in order."""
     model, reports = Model.from_bytes(seed), []
     model.reset_metrics()
-    model.history = Curve()
     for piece, seeded in jobs:
         reports.append(report := PieceReport(piece.number))
         try:
