@@ -6,14 +6,11 @@ A plan is a generator. It yields a request and is sent the outcome, or it yields
 import functools
 import random
 from collections.abc import Callable, Coroutine, Generator
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, overload
 
 import httpx
 
 from passonce_client.errors import BY_STATUS, PassonceError, Unavailable, Unreachable
-
-if TYPE_CHECKING:
-    from passonce_client.drivers import AsyncClient, Client
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,6 +21,14 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # seconds
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
+class Blocking(Protocol):
+    def __enter__(self) -> Any: ...
+
+
+class Awaited(Protocol):
+    async def __aenter__(self) -> Any: ...
+
+
 class planned(Generic[P, T]):
     """Makes a plan into a method, which blocks or is awaited according to its client."""
 
@@ -31,9 +36,9 @@ class planned(Generic[P, T]):
         self.plan = plan
 
     @overload
-    def __get__(self, client: "Client", owner: type) -> Callable[P, T]: ...
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, T]: ...
     @overload
-    def __get__(self, client: "AsyncClient", owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    def __get__(self, client: Awaited, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
     @overload
     def __get__(self, client: None, owner: type) -> Callable[Concatenate[Any, P], Plan[T]]: ...
     def __get__(self, client: Any, owner: type) -> Any:

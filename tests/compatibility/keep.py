@@ -48,7 +48,7 @@ def keep_snapshot(path, spec, count):
 
 
 def keep_data_folder(path):
-    """As a kill leaves it: a checkpoint with every part of a slot, and a journal with every kind of event."""
+    """As a kill leaves it: a checkpoint with every part of a hosted model, and a journal with every kind of event."""
     rows, id_ = clicks(30), "20260101T000000-0000000"
 
     def remember(*ids):
@@ -57,7 +57,6 @@ def keep_data_folder(path):
 
     with tempfile.TemporaryDirectory() as folder, opened(Path(folder)) as store:
         store.submit("rival", events.Create({"learner": "sgd", "follows": "Live"})).result()
-        store.note_challengers()
         for event in [
             events.Create({"pending": {"seconds": 1, "default": False}}),
             learn(rows[:5], "first"),
@@ -67,7 +66,7 @@ def keep_data_folder(path):
             events.Expire(5e9),
             restore(trained(rows[5:10])),
             events.Keep(f"{id_}1", "promotion", hold=True),
-            events.Streamed(events.Position("9-0", 9, "1-0 0"), [learn(rows[10:20])]),
+            events.Streamed("redis", {"entry": "9-0", "count": 9, "origin": "1-0 0"}, [learn(rows[10:20])]),
             events.Promote(np.frombuffer(trained(rows[:5], learner="sgd").to_bytes(), np.uint8), 7),
             events.Keep(f"{id_}2", "requested"),
             events.Discard(f"{id_}1"),
@@ -76,7 +75,7 @@ def keep_data_folder(path):
             store.submit("Live", event).result()
         store.submit("rival", events.Expire(0)).result()
         shutil.copytree(folder, path, ignore=shutil.ignore_patterns("lock"))
-        expected = {name: outcome(store.slot(name).model, rows[-3:]) for name in store.names()}
+        expected = {name: outcome(store.hosted(name).model, rows[-3:]) for name in store.names()}
     path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
 
 

@@ -10,7 +10,7 @@ def opened(state, kind, version):
 
 @pytest.fixture(autouse=True)
 def steps(monkeypatch):
-    for name in ("OF_MODEL", "OF_SLOT", "OF_RECORD"):
+    for name in ("OF_MODEL", "OF_CHECKPOINT", "OF_RECORD"):
         monkeypatch.setattr(migrations, name, [lambda state, name=name: state["ran"].append(name)])
 
 
@@ -18,8 +18,8 @@ def steps(monkeypatch):
     ("kind", "state", "expected"),
     [
         (SNAPSHOT, {"spec": {}}, ["OF_MODEL"]),
-        (SNAPSHOT, {"spec": {}, "slot": {}}, ["OF_MODEL", "OF_SLOT"]),
-        (SNAPSHOT, {"slot": {}}, ["OF_SLOT"]),
+        (SNAPSHOT, {"spec": {}, "hosted": {}}, ["OF_MODEL", "OF_CHECKPOINT"]),
+        (SNAPSHOT, {"hosted": {}}, ["OF_CHECKPOINT"]),
         (RECORD, {"events": {}}, ["OF_RECORD"]),
     ],
 )

@@ -7,7 +7,6 @@ import pytest
 
 from passonce import Model
 from passonce.learners import LEARNERS
-from passonce.store import events
 from tests.compatibility.keep import STORED, outcome, teach
 from tests.store.stores import learn, opened
 
@@ -38,9 +37,10 @@ def test_a_snapshot_predicts_as_it_did(path):
 def test_a_data_folder_is_recovered(path, tmp_path):
     with opened(shutil.copytree(path, tmp_path / "data")) as store:
         for name, expected in json.loads(path.with_suffix(".json").read_text()).items():
-            assert outcome(store.slot(name).model, expected["probes"]) == close_to(expected)
-        live = store.slot("Live")
-        assert live.position == events.Position("9-0", 9, "1-0 0") and list(live.replies) == ["first", "second"]
-        assert [kept["reason"] for kept in live.shelf.list()] == ["requested"]
-        assert store.slot("rival").challenge.compared == 17
+            assert outcome(store.hosted(name).model, expected["probes"]) == close_to(expected)
+        live = store.hosted("Live")
+        assert live.cursors["redis"].position == {"entry": "9-0", "count": 9, "origin": "1-0 0"}
+        assert list(live.replies) == ["first", "second"]
+        assert [kept["reason"] for kept in live.snapshots.list()] == ["requested"]
+        assert store.hosted("rival").comparison.compared == 17
         assert store.submit("Live", learn([{"id": "r3", "y": True}])).result() == [{"learned": 1, "version": 16}]

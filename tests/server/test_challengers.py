@@ -69,7 +69,6 @@ def test_a_stuck_or_failing_challenger_does_not_hold_up_the_live_model(tmp_path,
     monkeypatch.setattr(limits, "BACKLOG_BYTES", 10_000)
     with opened(tmp_path) as store:
         store.submit("rival", events.Create({"follows": "m"})).result()
-        store.note_challengers()
         try:
             for rows in [ROWS[:4], [poison], *(ROWS[at : at + 20] for at in range(5, 585, 20))]:
                 store.submit("m", learn(rows)).result()
@@ -79,5 +78,5 @@ def test_a_stuck_or_failing_challenger_does_not_hold_up_the_live_model(tmp_path,
         store.submit("m", learn(ROWS[585:])).result()
         assert bits(store) == trained([*ROWS[:4], poison, *ROWS[5:]]).to_bytes()
         until(lambda: not store.writers["rival"].backlog)
-        rival = store.slot("rival").describe()
+        rival = store.hosted("rival").describe()
         assert 0 < rival["comparison"]["missed"] == len(ROWS) - rival["version"]

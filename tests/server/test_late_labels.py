@@ -6,7 +6,7 @@ import pytest
 from passonce import limits
 from passonce.state import Stored
 from passonce.store import events
-from passonce.store.waiting import Waiting
+from passonce.store.hosted.waiting import Waiting
 from tests.examples import batch_of, clicks, trained
 from tests.store.stores import opened
 
@@ -54,9 +54,9 @@ def test_waiting_takes_bounded_space(tmp_path, monkeypatch):
     with opened(tmp_path) as store:
         store.submit("m", events.Create({})).result()
         store.submit("m", events.Remember(batch_of(ASKED, labelled=False), [{"y": None}] * len(ASKED), 0.0)).result()
-        slot = store.slot("m")
-        assert 50 < len(slot.waiting) < 100 and list(slot.waiting.entries)[-1] == "r899"
-        assert (slot.model.version, slot.model.warnings[0]["kind"]) == (0, "pending")
+        hosted = store.hosted("m")
+        assert 50 < len(hosted.waiting) < 100 and list(hosted.waiting.entries)[-1] == "r899"
+        assert (hosted.model.version, hosted.model.warnings[0]["kind"]) == (0, "pending")
 
 
 def test_the_waiting_room_agrees_with_a_dict():

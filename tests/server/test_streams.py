@@ -5,9 +5,7 @@ import signal
 
 import pytest
 
-from passonce.server.streams.link import Link
-from passonce.server.streams.reader import Reader
-from passonce.store.events import Position
+from passonce.ingest.redis.source import RedisSource
 from tests.examples import clicks, trained
 from tests.processes import Broker, Service, ok, until
 
@@ -153,22 +151,18 @@ def test_trim_removes_what_is_stored(serve, tmp_path):
 
 
 def test_a_reader_that_keeps_up_does_not_fetch_the_first_entry_again(broker, name):
-    key, reader, position = (
-        f"passonce:learn:{name}",
-        Reader(Link(broker.url).client, f"passonce:learn:{name}"),
-        Position(),
-    )
+    key, source, position = f"passonce:learn:{name}", RedisSource(broker.url, 2**20), {}
     for data in ("x" * 10**6, "small"):
         broker.client.xadd(key, {"data": data})
-        position = reader.follow(position).position
+        position = source.read(name, position).position
     sent = broker.client.info("stats")["total_net_output_bytes"]
     for count in range(3, 20):
         id_ = broker.client.xadd(key, {"data": "small"})
-        read = reader.follow(position)
-        assert [entry[0] for entry in read.entries] == [id_] and (position := read.position).count == count
+        read = source.read(name, position)
+        assert [entry[0] for entry in read.entries] == [id_.decode()] and (position := read.position)["count"] == count
     assert broker.client.info("stats")["total_net_output_bytes"] - sent < 10**6
 
     broker.client.xdel(key, broker.client.xadd(key, {"data": "deleted unread"}))
     broker.client.xadd(key, {"data": "small"})
-    (notice,) = reader.follow(reader.follow(position).position).notices
+    (notice,) = source.read(name, source.read(name, position).position).notices
     assert "lost 1 entries" in notice.detail

@@ -22,4 +22,4 @@ def restore(model):
 
 
 def bits(store, name="m"):
-    return store.slot(name).model.to_bytes()
+    return store.hosted(name).model.to_bytes()

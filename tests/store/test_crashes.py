@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from passonce.store import events
-from passonce.store.events import Position
 from tests.examples import batch_of, clicks, trained
 from tests.store.disk import Disk, lay_out
 from tests.store.stores import learn, opened, restore
@@ -23,7 +22,7 @@ def script():
         events.Remember(waiting, [{"y": True, "proba": {"true": 0.6, "false": 0.4}}], 1000.0),
         events.Checkpoint(),
         learn([{"id": "r1", "y": True}], "b"),
-        events.Streamed(Position("5-0", 5, "1-0 x"), [learn(ROWS[10:15])]),
+        events.Streamed("redis", {"entry": "5-0", "count": 5, "origin": "1-0 x"}, [learn(ROWS[10:15])]),
         events.Checkpoint(),
         restore(trained(ROWS[20:30])),
         learn(ROWS[30:40], "c"),
@@ -37,10 +36,16 @@ def script():
 def all_of(store):
     """Everything that a user could see."""
     if "m" not in store.writers:
-        return None, Position(), {}, [], {}
-    slot, folder = store.writers["m"].slot, store.writers["m"].folder
-    kept = {each["id"]: folder.snapshot(each["id"]) for each in folder.shelf.list()}
-    return slot.model and slot.model.to_bytes(), slot.position, dict(slot.replies), list(slot.waiting.entries), kept
+        return None, {}, {}, [], {}
+    hosted, folder = store.writers["m"].hosted, store.writers["m"].folder
+    kept = {each["id"]: folder.snapshot(each["id"]) for each in folder.kept.list()}
+    return (
+        hosted.model and hosted.model.to_bytes(),
+        hosted.cursors,
+        dict(hosted.replies),
+        list(hosted.waiting.entries),
+        kept,
+    )
 
 
 def test_a_crash_at_any_step_loses_nothing_that_was_acknowledged(tmp_path, monkeypatch):
@@ -69,7 +74,7 @@ def test_a_crash_at_any_step_loses_nothing_that_was_acknowledged(tmp_path, monke
             assert found in states[acknowledged : acknowledged + 2], f"after {acknowledged} events"
             done = acknowledged + (found != states[acknowledged])
             outcomes.add(done - acknowledged)
-            assert not (found[0] and any(w["kind"] == "damage" for w in store.slot("m").model.warnings))
+            assert not (found[0] and any(w["kind"] == "damage" for w in store.hosted("m").model.warnings))
             for event in script()[done:]:
                 store.submit("m", event).result()
             assert all_of(store) == states[-1]

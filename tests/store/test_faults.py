@@ -43,7 +43,7 @@ def flip(path, share):
 
 
 def damage(store):
-    return [warning["detail"] for warning in store.slot("m").model.warnings if warning["kind"] == "damage"]
+    return [warning["detail"] for warning in store.hosted("m").model.warnings if warning["kind"] == "damage"]
 
 
 def answers(model):
@@ -66,7 +66,7 @@ def test_damage_in_the_middle_costs_one_record_and_says_so(killed):
     flip(files(killed, "journal-*")[-1], 0.5)
     for _ in range(2):
         with opened(killed) as store:
-            assert answers(store.slot("m").model) == answers(trained(ROWS[:30] + ROWS[40:]))
+            assert answers(store.hosted("m").model) == answers(trained(ROWS[:30] + ROWS[40:]))
             assert len(damage(store)) == 1 and "10 examples were lost" in damage(store)[0]
     assert files(killed, "journal-*.damaged")
 
@@ -74,13 +74,13 @@ def test_damage_in_the_middle_costs_one_record_and_says_so(killed):
 def test_a_whole_last_record_that_is_damaged_is_not_taken_for_a_torn_one(killed):
     flip(files(killed, "journal-*")[-1], 0.95)
     with opened(killed) as store:
-        assert store.slot("m").model.version == 40 and "the journal's last write" in damage(store)[0]
+        assert store.hosted("m").model.version == 40 and "the journal's last write" in damage(store)[0]
 
 
 def test_a_bad_newest_checkpoint_loses_nothing(killed):
     flip(files(killed, "checkpoint-*")[-1], 0.5)
     with opened(killed) as store:
-        assert answers(store.slot("m").model) == answers(trained(ROWS))
+        assert answers(store.hosted("m").model) == answers(trained(ROWS))
         assert "0 examples were lost" in damage(store)[0]
 
 
@@ -102,13 +102,12 @@ def test_a_later_release_s_journal_is_refused_and_left_as_it_is(killed):
     record = b"".join(packing.pack({}, journal.RECORD, journal.RECORD_VERSION + 1))
     path.write_bytes(data := journal.HEAD.pack(journal.MAGIC, 0, len(record)) + record)
     with opened(killed) as store, pytest.raises(Unavailable, match="upgrade"):
-        store.slot("m")
+        store.hosted("m")
     assert path.read_bytes() == data
 
 
-@pytest.mark.parametrize("tries", [1, 2])  # the first is taken back, and the second is never begun
 @pytest.mark.parametrize("failing", [(os, "pwrite"), (journal, "sync_data")])
-def test_a_full_disk_learns_nothing_and_heals(tmp_path, failing, tries):
+def test_a_full_disk_learns_nothing_and_heals(tmp_path, failing):
     real = getattr(*failing)
 
     def full(*arguments):
@@ -117,20 +116,18 @@ def test_a_full_disk_learns_nothing_and_heals(tmp_path, failing, tries):
 
     with opened(tmp_path / "live") as store:
         store.submit("rival", events.Create({"follows": "m"})).result()
-        store.note_challengers()
         store.submit("m", learn(ROWS[:10])).result()
         store.submit("rival", events.Expire(0)).result()
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(*failing, full)
-            for _ in range(tries):
-                assert isinstance(store.submit("m", learn(ROWS[10:40], "key")).exception(), DiskFull)
+            assert isinstance(store.submit("m", learn(ROWS[10:40], "key")).exception(), DiskFull)
         store.submit("rival", events.Expire(0)).result()
-        assert store.slot("rival").model.version == 10
+        assert store.hosted("rival").model.version == 10
         shutil.copytree(tmp_path / "live", tmp_path / "full")
         assert bits(store) == trained(ROWS[:10]).to_bytes()
         store.submit("m", learn(ROWS[10:20], "key")).result()
         store.submit("rival", events.Expire(0)).result()
-        assert store.slot("rival").model.version == 20
+        assert store.hosted("rival").model.version == 20
         shutil.copytree(tmp_path / "live", tmp_path / "healed")
     for folder, count in (("full", 10), ("healed", 20)):
         with opened(tmp_path / folder) as store:
@@ -141,9 +138,9 @@ def test_an_example_that_makes_the_learner_raise_is_refused_alone(tmp_path, monk
     real = Model.learn_checked
 
     def brittle(self, batch, *rest, **options):
-        marks = real(self, batch, *rest, **options)
+        losses = real(self, batch, *rest, **options)
         assert 13 not in batch.weights
-        return marks
+        return losses
 
     rows = [*ROWS[:19], ROWS[19] | {"weight": 13}, *ROWS[20:30]]
     wanted = trained(ROWS[:10] * 2 + ROWS[20:30]).to_bytes()
@@ -166,7 +163,7 @@ def test_an_example_that_raises_in_recovery_does_not_wedge_it(killed, monkeypatc
         lambda self, batch, *rest: 1 / 0 if fatal in batch.x.values else real(self, batch, *rest),
     )
     with opened(killed) as store:
-        assert answers(store.slot("m").model) == wanted
+        assert answers(store.hosted("m").model) == wanted
         assert "left out" in damage(store)[0]
 
 

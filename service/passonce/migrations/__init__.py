@@ -6,7 +6,7 @@ take the tree to be sound: what it raises on a damaged one becomes `BadSnapshot`
 
 from collections.abc import Callable
 
-from passonce.migrations import metrics
+from passonce.migrations import hosting, metrics
 from passonce.state import State
 
 SNAPSHOT, RECORD = "passonce snapshot", "passonce journal record"
@@ -18,13 +18,13 @@ Migration = Callable[[State], None]
 OF_MODEL: list[Migration] = [  # `Model.state()`, from a snapshot or a checkpoint
     metrics.weigh_metrics,
 ]
-OF_SLOT: list[Migration] = []  # a whole checkpoint: its "slot", beside the model's state unless that was deleted
-OF_RECORD: list[Migration] = []  # a record of a journal or of the replicas' shared log
+OF_CHECKPOINT: list[Migration] = [hosting.checkpoint]  # all of one: it has no model's state if that was deleted
+OF_RECORD: list[Migration] = [hosting.record]  # of a journal, or of the replicas' shared log
 
 
 def from_format_1(kind: str, state: State) -> None:
     steps = OF_RECORD if kind == RECORD else []
     if kind == SNAPSHOT:
-        steps = (OF_MODEL if "spec" in state else []) + (OF_SLOT if "slot" in state else [])
+        steps = (OF_MODEL if "spec" in state else []) + (OF_CHECKPOINT if "slot" in state else [])
     for step in steps:
         step(state)

@@ -5,7 +5,7 @@ from hmac import compare_digest
 from urllib.parse import urlsplit
 
 from passonce.errors import Forbidden, Unauthorized
-from passonce.server.http import Headers
+from passonce.server.http.messages import Request
 from passonce.server.settings import Settings, is_loopback
 
 OPEN = ("/health", "/ready", "/", "/docs", "/openapi.json")  # and /static/: none tells anything of a model
@@ -15,7 +15,8 @@ def is_open(path: str) -> bool:
     return path in OPEN or path.startswith("/static/")
 
 
-def check(settings: Settings, path: str, headers: Headers) -> None:
+def check(settings: Settings, request: Request) -> None:
+    path, headers = request.path, request.headers
     if settings.token:
         _check_token(settings, path, headers.get(b"authorization", b""))
         return

@@ -1,116 +1,133 @@
-"""The ASGI application, and running it."""
+"""What is done with a request, and running the server."""
 
 import asyncio
+import gzip
+import io
 import logging
-import os
 import signal
 import socket
 import sys
 import threading
 import time
+import zlib
 from collections.abc import Callable
+from email.utils import formatdate
 from typing import Any
 
-import uvicorn
-from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
+import uvloop
 
-from passonce.errors import PassonceError
-from passonce.server import access, http, routes
-from passonce.server.http import Bodies, Headers, Route
-from passonce.server.learning import Learning
-from passonce.server.predicting import Predicting
+from passonce import limits
+from passonce.errors import BadInput, TooLarge, Unavailable, Unsupported, shown
+from passonce.server import access, routes
+from passonce.server.http.connection import Connection
+from passonce.server.http.messages import SMALL_BODY, Reply, Request, refusal, through_asgi
+from passonce.server.models import Models
 from passonce.server.prometheus import Gauges
-from passonce.server.service import Service
+from passonce.server.routes.learn import Learning
+from passonce.server.routes.predict import Predicting
 from passonce.server.settings import Settings
-from passonce.server.shortcut import Connection, Head
 
 log = logging.getLogger("passonce")
 
+SPEC_BYTES = 2**20
+TICK_SECONDS = 0.25
+ENCODINGS = (b"identity", b"gzip", b"x-gzip")
+
 
 class App:
-    """Checks access, serves /learn and /predict itself, and leaves the rest to FastAPI."""
+    """Serves /learn and /predict itself, since FastAPI would cost more than their work, and leaves it the rest."""
 
-    def __init__(self, service: Service) -> None:
-        self.service, self.bodies, self.gauges = service, Bodies(service.settings.max_body), Gauges(service)
-        predicting = Predicting(service)
-        self.busy: dict[str, dict[str, Route]] = {
-            "/learn": {"POST": Learning(service)},
+    def __init__(self, models: Models) -> None:
+        self.models, self.settings, self.gauges = models, models.settings, Gauges(models)
+        predicting = Predicting(models)
+        self.busy: dict[str, dict[str, Callable[..., asyncio.Future[Any]]]] = {
+            "/learn": {"POST": Learning(models)},
             "/predict": {"GET": predicting, "POST": predicting},
         }
-        self.heads: dict[bytes, Head] = {}  # that the shortcut knows
-        self.api = routes.build(service, self.bodies, self.gauges)
-        self.api.add_exception_handler(PassonceError, _refusal)
+        self.api = routes.build(models, self.gauges)
+        self.connections: set[Connection] = set()
+        self.date = b""
+        self.held = 0  # bytes of all bodies under way
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            await self._live(receive, send)
-            return
-        path, headers, service = scope["path"], dict(scope["headers"]), self.service
-        methods = self.busy.get(path)
+    def admit(self, request: Request) -> None:
+        if not access.is_open(request.path):
+            access.check(self.settings, request)
+        if (encoding := request.headers.get(b"content-encoding", b"identity").lower()) not in ENCODINGS:
+            raise Unsupported(f"the Content-Encoding {shown(encoding.decode('latin-1'))} is not known here: use gzip")
+        self._check_size(request, int(request.headers.get(b"content-length", 0)))
+
+    def hold(self, request: Request, chunk: bytes) -> None:
+        if (size := request.held + len(chunk)) > SMALL_BODY:
+            self._check_size(request, size)
+            if self.held - request.held >= limits.QUEUED_BODIES * self.settings.max_body:
+                raise Unavailable("too much work is queued: try again shortly")
+        self.held, request.held = self.held + len(chunk), size
+
+    def answer(self, request: Request) -> asyncio.Future[Any]:
+        route = self.busy.get(request.path, {}).get(request.method)
+        if route and self.models.ready.is_set() and b"content-encoding" not in request.headers:
+            return route(request)
+        return asyncio.create_task(self._answer_slowly(request))
+
+    def finish(self, request: Request, status: int, seconds: float) -> None:
+        self.held -= request.held
+        if status and request.path in self.busy:
+            self.gauges.observe(request.path, request.model, status, seconds)
+
+    async def _answer_slowly(self, request: Request) -> Reply:
+        if not access.is_open(request.path):
+            await self.models.ready.wait()
+        if request.headers.pop(b"content-encoding", b"identity").lower() != b"identity":
+            request.body = await self.models.off_loop(len(request.body), self._unzipped, request)
+            self.held, request.held = self.held - request.held, 0
+            self.hold(request, request.body)
+        if (methods := self.busy.get(request.path)) is None:
+            return await through_asgi(self.api, request)
+        if request.method not in methods:
+            allowed = ", ".join(methods)
+            return refusal(405, {"detail": f"{request.path} takes {allowed}"}, f"allow: {allowed}\r\n".encode())
+        return await methods[request.method](request)
+
+    def _unzipped(self, request: Request) -> bytes:
         try:
-            if methods or not access.is_open(path):
-                access.check(service.settings, path, headers)
-                if not service.ready.is_set():
-                    await service.ready.wait()
-            if methods is None:
-                await self.api(scope, receive, send)
-            elif route := methods.get(scope["method"]):
-                await http.deliver(send, http.reply(await self._serve(route, scope, headers, receive)))
-            else:
-                allowed = ", ".join(methods)
-                reply = http.reply({"detail": f"{path} takes {allowed}"}, 405, (b"allow", allowed.encode()))
-                await http.deliver(send, reply)
-        except PassonceError as error:
-            await http.deliver(send, http.refusal(error))
-        except ClientDisconnect:
-            pass
+            body = gzip.GzipFile(fileobj=io.BytesIO(request.body)).read(self.settings.max_body + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise BadInput(f"the body is not sound gzip: {error}") from None
+        _check_limit(len(body), self.settings.max_body)
+        return body
 
-    async def _serve(self, route: Route, scope: Scope, headers: Headers, receive: Receive) -> Any:
-        query = http.query_of(scope["query_string"], headers.get(b"content-type", b""))
-        body = await self.bodies.read(headers, receive)
-        began, status = time.perf_counter(), 500
-        try:
-            answer, status = await route(query, headers, body), 200
-            return answer
-        except PassonceError as error:
-            status = error.status
-            raise
-        finally:
-            self.bodies.release(body)
-            self.gauges.observe(scope["path"], query.shared.model, status, time.perf_counter() - began)
+    def _check_size(self, request: Request, size: int) -> None:
+        other = limits.SNAPSHOT_BYTES if request.path.endswith("/restore") else SPEC_BYTES
+        _check_limit(size, self.settings.max_body if request.path in self.busy else other)
 
-    async def _live(self, receive: Receive, send: Send) -> None:
-        """Recover in the background, so that /health answers meanwhile. At the end, finish what was accepted."""
-        loop = asyncio.get_running_loop()
-
-        def recover() -> None:
-            try:
-                self.service.recover()
-            except Exception:
-                log.exception("cannot start")
-                os._exit(1)
-            log.info("ready")
-            loop.call_soon_threadsafe(self.service.ready.set)
-
-        await receive()
-        threading.Thread(target=recover, name="recovery", daemon=True).start()
-        await send({"type": "lifespan.startup.complete"})
-        await receive()
-        await asyncio.to_thread(self.service.close)
-        await send({"type": "lifespan.shutdown.complete"})
+    async def run(self, listener: socket.socket) -> None:
+        """Recover in the background, so that /health answers meanwhile. At a signal, finish what was accepted."""
+        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(stop, stopping.set)
+        server = await loop.create_server(lambda: Connection(self), sock=listener, backlog=2048)
+        self.models.start()
+        while self.connections or not stopping.is_set():
+            if stopping.is_set():
+                server.close()
+            self.date, now = f"date: {formatdate(usegmt=True)}\r\n".encode(), time.monotonic()
+            for connection in list(self.connections):
+                connection.check_time(now, stopping.is_set())
+            await asyncio.sleep(TICK_SECONDS / (10 if stopping.is_set() else 1))
+        server.close()
+        await asyncio.to_thread(self.models.close)
 
 
-async def _refusal(_: object, error: Exception) -> Any:
-    assert isinstance(error, PassonceError)
-    return lambda _scope, _receive, send: http.deliver(send, http.refusal(error))
+def _check_limit(size: int, most: int) -> None:
+    if size > most:
+        raise TooLarge(f"the body is over the limit of {most / 2**20:g} MB: send it in parts, as `passonce send` does")
 
 
 def serve(settings: Settings, beside: Callable[[str], None] | None = None) -> None:
     """Run until SIGINT or SIGTERM. `beside` is called with the server's URL, in a thread, once the port is taken."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
-    app = App(Service(settings))
+    app = App(Models(settings))
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     listener = socket.create_server((settings.host, settings.port), family=family)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
@@ -120,16 +137,4 @@ def serve(settings: Settings, beside: Callable[[str], None] | None = None) -> No
         threading.Thread(target=beside, args=[url], daemon=True).start()
     log.info("recovering; the very first start also compiles the kernels, and requests wait for it")
     sys.setswitchinterval(0.001)  # the event loop must not wait 5 ms for a thread that runs Python
-    for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has stopped cleanly
-        signal.signal(stop, signal.SIG_IGN)
-    config = uvicorn.Config(
-        app,
-        http=Connection,
-        lifespan="on",
-        ws="none",
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-    )
-    uvicorn.Server(config).run([listener])
+    uvloop.run(app.run(listener))

@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Proce
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from passonce.server.service import Service
+from passonce.server.models import Models
 from passonce.state import Json
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
@@ -27,15 +27,15 @@ class Latency:
 
 
 class Gauges(Collector):
-    def __init__(self, service: Service) -> None:
-        self.service = service
+    def __init__(self, models: Models) -> None:
+        self.models = models
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
         self.latencies: defaultdict[tuple[str, str, int], Latency] = defaultdict(Latency)
 
     def observe(self, route: str, model: str, status: int, seconds: float) -> None:
-        known = model in self.service.store.writers  # a label is never a stranger's text
+        known = model in self.models.store.writers  # a label is never a stranger's text
         latency = self.latencies[route, model if known else "", status]
         latency.counts[bisect_left(BUCKETS, seconds)] += 1
         latency.seconds += seconds
@@ -51,30 +51,31 @@ class Gauges(Collector):
         warnings = _gauge("warnings", "Warnings listed on the model.", "kind")
         pending = _gauge("pending_labels", "Predictions that wait for a label.")
         queued = _gauge("queued_bytes", "Work accepted and not yet learned.")
-        lag = _gauge("redis_lag_entries", "Stream entries not yet read.")
-        streams = self.service.streams
-        for model in self.service.describe_all():
+        for model in self.models.describe_all():
             name, metrics = model["name"], model["metrics"]
-            writer = self.service.store.writers[name]
+            writer = self.models.store.writers[name]
             examples.add_metric([name], model["version"])
-            dead.add_metric([name], writer.slot.dead_count)
+            dead.add_metric([name], writer.hosted.dead_letters)
             pending.add_metric([name], model["pending"])
             queued.add_metric([name], writer.backlog)
             _add(quality, name, metrics, "all")
             _add(quality, name, metrics.get("recent", {}), "recent")
             _add(size, name, model["size"])
             _add(warnings, name, Counter(warning["kind"] for warning in model["warnings"]))
-            if streams:
-                lag.add_metric([name], streams.lag(name))
-        yield from (self._latency(), examples, quality, size, warnings, pending, queued, dead, lag)
-        if streams:
-            yield GaugeMetricFamily("passonce_redis_up", "Whether Redis answers.", streams.link.up)
+        yield from (self._latency(), examples, quality, size, warnings, pending, queued, dead)
+        for scheduler in self.models.schedulers:
+            source = scheduler.source
+            lag = _gauge(f"{source.name}_lag_entries", "Stream entries not yet read.")
+            for name, consumer in list(scheduler.consumers.items()):
+                lag.add_metric([name], consumer.lag)
+            yield lag
+            yield GaugeMetricFamily(f"passonce_{source.name}_up", "Whether the broker answers.", source.health.up)
 
     def _latency(self) -> Metric:
         about, labels = "Time to answer /learn and /predict.", ["route", "model", "status"]
         family = HistogramMetricFamily("passonce_request_seconds", about, labels=labels)
         for (route, model, status), latency in self.latencies.copy().items():
-            if model and model not in self.service.store.writers:
+            if model and model not in self.models.store.writers:
                 self.latencies.pop((route, model, status), None)
             else:
                 family.add_metric([route, model, str(status)], latency.buckets(), latency.seconds)

@@ -15,7 +15,7 @@ from passonce.errors import BadInput, Conflict, NotFound, Unavailable, shown
 from passonce.spec import MODEL_NAME
 from passonce.store import events
 from passonce.store.events import Event
-from passonce.store.slot import Slot
+from passonce.store.hosted.model import HostedModel
 from passonce.store.writer import Writer
 
 
@@ -24,6 +24,8 @@ class Store:
         self.path, self.sync = path, sync
         self.writers: dict[str, Writer] = {}
         self.challengers: dict[str, list[str]] = {}  # by the name that they follow
+        self.following: dict[str, str] = {}  # each challenger's leader
+        self.watchers: list[Callable[[str, bool], None]] = []  # told whether a model exists, whenever that may change
         self.forward: Callable[[str, events.Follow], object] = self._forward
         self._guard = threading.Lock()
         files.make_folder(path / "models")
@@ -41,11 +43,11 @@ class Store:
             name = re.sub(r"\+([a-z])", lambda m: m[1].upper(), folder.name)
             if folder.is_dir() and re.match(MODEL_NAME, name):
                 self._add(name).recover()
-        self.note_challengers()
+                self._changed(name)
         for leader, names in self.challengers.items():
             writer = self.writers.get(leader)
-            challenges = (self.writers[name].slot.challenge for name in names)
-            if writer and not writer.broken and any(c and c.followed < writer.slot.fed for c in challenges):
+            comparisons = (self.writers[name].hosted.comparison for name in names)
+            if writer and not writer.broken and any(c and c.followed < writer.hosted.fed for c in comparisons):
                 writer.repeat(self._feed)
 
     def close(self) -> None:
@@ -54,23 +56,20 @@ class Store:
             self.writers[name].close()
         self._lock.close()
 
-    def slot(self, name: str) -> Slot:
-        """The slot of a model that exists."""
+    def hosted(self, name: str) -> HostedModel:
+        """A model that exists."""
         writer = self.writers.get(name)
         if writer and writer.broken:
             raise Unavailable(writer.broken)
-        if writer is None or writer.slot.model is None:
+        if writer is None or writer.hosted.model is None:
             raise NotFound(f"there is no model {shown(name)}")
-        return writer.slot
+        return writer.hosted
 
     def names(self) -> list[str]:
-        return sorted(name for name, writer in list(self.writers.items()) if writer.slot.model or writer.broken)
+        return sorted(name for name, writer in list(self.writers.items()) if writer.hosted.model or writer.broken)
 
     def submit(self, name: str, event: Event) -> Future[Any]:
-        done = self.writer(name).submit(event)
-        if not isinstance(event, events.Routine):
-            done.add_done_callback(lambda _: self.note_challengers())
-        return done
+        return self.writer(name).submit(event)
 
     def writer(self, name: str) -> Writer:
         if writer := self.writers.get(name):
@@ -92,19 +91,22 @@ class Store:
     def leaders(self, name: str) -> list[str]:
         """The model that this one follows, the one which that follows, and so on."""
         chain: list[str] = []
-        while (writer := self.writers.get(name)) and (challenge := writer.slot.challenge):
-            if (name := challenge.leader) in chain:
-                break
+        while (name := self.following.get(name, "")) and name not in chain:
             chain.append(name)
         return chain
 
-    def note_challengers(self) -> None:
-        with self._guard:
-            challengers: dict[str, list[str]] = {}
-            for name, writer in self.writers.items():
-                if challenge := writer.slot.challenge:
-                    challengers.setdefault(challenge.leader, []).append(name)
-            self.challengers = challengers
+    def _changed(self, name: str) -> None:
+        hosted = self.writers[name].hosted
+        leader, old = hosted.comparison and hosted.comparison.leader, self.following.get(name)
+        if leader != old:
+            with self._guard:
+                if old:
+                    self.challengers[old] = [each for each in self.challengers[old] if each != name]
+                    del self.following[name]
+                if leader:
+                    self.following[name], self.challengers[leader] = leader, [*self.challengers.get(leader, ()), name]
+        for watcher in self.watchers:
+            watcher(name, hosted.model is not None)
 
     def _feed(self, event: events.Follow) -> None:
         for name in self.challengers.get(event.leader, ()):
@@ -120,13 +122,13 @@ class Store:
 
     def _add(self, name: str) -> Writer:
         folder = re.sub("[A-Z]", lambda m: f"+{m[0].lower()}", name)  # some file systems ignore case
-        self.writers[name] = writer = Writer(name, self.path / "models" / folder, self.sync, self._feed)
+        self.writers[name] = writer = Writer(name, self.path / "models" / folder, self.sync, self._feed, self._changed)
         return writer
 
     def _forget_deleted(self) -> None:
         """Deleted names keep their keys and stream positions, but not without bound: the oldest make way."""
-        deleted = [w for w in self.writers.values() if not (w.slot.model or w.broken or w.backlog)]
-        deleted.sort(key=lambda writer: writer.slot.position.count > 0)
+        deleted = [w for w in self.writers.values() if not (w.hosted.model or w.broken or w.backlog)]
+        deleted.sort(key=lambda writer: bool(writer.hosted.cursors))
         for writer in deleted[: max(len(deleted) - limits.MODELS, 0)]:
             self.writers.pop(writer.name).close()
             shutil.rmtree(writer.folder.path, ignore_errors=True)

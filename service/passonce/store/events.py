@@ -15,6 +15,8 @@ from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import Bytes
 
 Reason = Literal["requested", "promotion", "automatic"]
+Position = Json  # how far a stream has been read: only its source knows what is in it
+Refused = list[tuple[str, Json]]  # entries by id, each with its error
 
 
 class Part(msgspec.Struct, array_like=True, gc=False):
@@ -27,14 +29,6 @@ class Part(msgspec.Struct, array_like=True, gc=False):
     skipped: int = 0  # rows that the reader left out, and why
     reasons: tuple[Json, ...] = ()
     entry: str | None = None  # its id, if it came from a stream
-
-
-class Position(msgspec.Struct, frozen=True):
-    """How far a Redis stream has been read."""
-
-    entry: str = "0-0"
-    count: int = 0  # of entries added to the stream up to that one
-    origin: str = ""  # the id and a hash of the first entry read, by which a stream made anew is known
 
 
 @dataclass
@@ -50,7 +44,7 @@ class Follow:
     leader: str
     start: int
     batch: Batch
-    marks: Losses
+    losses: Losses
     task: Task | None
 
 
@@ -121,11 +115,12 @@ class Adopt:
 
 @dataclass
 class Streamed:
-    """Entries of a Redis stream, with the position after them, so that both are stored in one write."""
+    """Entries of a stream, with the position after them, so that both are stored in one write."""
 
+    source: str
     position: Position
     events: list["Event"] = field(default_factory=list)
-    unread: list[tuple[str, Json]] = field(default_factory=list)  # the entries that could not be parsed, and why
+    unread: Refused = field(default_factory=list)  # the entries that could not be parsed, and why
     notices: list[Notice] = field(default_factory=list)
     shared: bool = False  # a shared log moves on even while the model is deleted
 
@@ -171,8 +166,8 @@ def _restored_field(stored: Stored, name: str, type_: Any) -> Any:
     if type_ is Bytes:
         return stored.array(name, np.uint8, None)
     if type_ is Losses:
-        marks = stored.part(name)
-        return {mark: marks.array(mark, np.float64, None) for mark in marks.state}
+        losses = stored.part(name)
+        return {metric: losses.array(metric, np.float64, None) for metric in losses.state}
     return from_state(stored.part(name)) if name == "events" else stored.value(name, type_)
 
 

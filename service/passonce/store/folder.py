@@ -1,6 +1,6 @@
-"""One model's files: checkpoints, the journals between them, and how a slot is recovered from those.
+"""One model's files: checkpoints, the journals between them, and recovery from those.
 
-`checkpoint-N` is the slot as it was before `journal-N`. The two newest checkpoints are kept, with the journals since
+`checkpoint-N` is the state before `journal-N`. The two newest checkpoints are kept, with the journals since
 the older one, so that either is enough.
 """
 
@@ -16,9 +16,11 @@ from passonce import files
 from passonce.errors import BadSnapshot, NewerFormat, NotFound, shown
 from passonce.model import Model
 from passonce.state import Json, State, Stored
-from passonce.store import events, journal, shelf
+from passonce.store import events, journal, snapshots
+from passonce.store.hosted.applying import apply
+from passonce.store.hosted.learning import Failed
+from passonce.store.hosted.model import Cursor, HostedModel
 from passonce.store.journal import Gap, Journal
-from passonce.store.slot import Failed, Slot
 
 log = logging.getLogger("passonce")
 
@@ -28,21 +30,21 @@ DAMAGED = ".damaged"
 
 
 class Saved(NamedTuple):
-    """A checkpoint, and the stream position that it holds."""
+    """A checkpoint, and the stream positions that it holds."""
 
     path: Path
-    position: events.Position
+    cursors: dict[str, Cursor]
 
 
-def record_of(slot: Slot, group: list[events.Event]) -> State:
-    """Events that the slot is about to apply, as the journal keeps them."""
-    return {"steps": slot.steps, "fed": slot.fed, "events": events.to_state(group)}
+def record_of(hosted: HostedModel, group: list[events.Event]) -> State:
+    """Events that the hosted model is about to apply, as the journal keeps them."""
+    return {"steps": hosted.steps, "fed": hosted.fed, "events": events.to_state(group)}
 
 
 class Folder:
     def __init__(self, path: Path, sync: bool) -> None:
         self.path, self.sync = path, sync
-        self.shelf = shelf.Shelf(path / "snapshots")
+        self.kept = snapshots.Snapshots(path / "snapshots")
         for draft in path.rglob(f"*{files.UNFINISHED}"):
             draft.unlink()
         self.generation = max([0, *self._find(CHECKPOINT), *self._find(JOURNAL)])
@@ -52,16 +54,16 @@ class Folder:
     def journal_bytes(self) -> int:
         return sum(path.stat().st_size for path in self._find(JOURNAL).values())
 
-    def checkpoint(self, slot: Slot) -> None:
-        pieces = slot.checkpoint()
+    def checkpoint(self, hosted: HostedModel) -> None:
+        pieces = hosted.checkpoint()
         self.journal.close()
         self.generation += 1  # first, so that no record can follow a checkpoint in an older journal
         self.journal = Journal(self._journal_path(), self.sync)
-        version = slot.model.version if slot.model else "deleted"
+        version = hosted.model.version if hosted.model else "deleted"
         files.make_folder(self.path)
         written = self.path / f"checkpoint-{self.generation:08}.{version}"
         files.replace(written, pieces)
-        self.saved = Saved(written, slot.position)
+        self.saved = Saved(written, hosted.cursors)
         oldest = [0, *self._find(CHECKPOINT)][-2]
         for generation, path in [*self._find(CHECKPOINT).items(), *self._find(JOURNAL).items()]:
             if generation < oldest:
@@ -72,15 +74,15 @@ class Folder:
         while True:
             with contextlib.suppress(FileNotFoundError):  # one was pruned meanwhile
                 automatic = [
-                    shelf.describe(p, id_, int(p.suffix[1:]), "automatic") for id_, p in self._automatic().items()
+                    snapshots.describe(p, id_, int(p.suffix[1:]), "automatic") for id_, p in self._automatic().items()
                 ]
-                return sorted(self.shelf.list() + automatic, key=lambda snapshot: snapshot["created"])
+                return sorted(self.kept.list() + automatic, key=lambda snapshot: snapshot["created"])
 
     def snapshot(self, id_: str) -> bytes:
         try:
             if path := self._automatic().get(id_):  # it leaves without the keys and the waiting examples
                 return Model.from_bytes(path.read_bytes()).to_bytes()
-            return self.shelf.path(id_).read_bytes()
+            return self.kept.path(id_).read_bytes()
         except FileNotFoundError:
             raise NotFound(f"the snapshot {shown(id_)} has just been pruned") from None
 
@@ -93,12 +95,12 @@ class Folder:
         self.journal = Journal(self._journal_path(), self.sync)
 
     def recover(
-        self, blank: Callable[[], Slot], poisoned: dict[int, set[int]], oldest_first: bool = False
+        self, blank: Callable[[], HostedModel], poisoned: dict[int, set[int]], oldest_first: bool = False
     ) -> "Recovery":
-        """Rebuild the slot. An event that raises is noted in `poisoned`, and all is replayed without it."""
+        """Rebuild the hosted model. An event that raises is noted in `poisoned`, and all is replayed without it."""
         while True:
             recovery = Recovery(blank())
-            recovery.slot.poisoned = poisoned
+            recovery.hosted.poisoned = poisoned
             try:
                 base = self._load_checkpoint(recovery, oldest_first)
                 for generation, path in self._find(JOURNAL).items():
@@ -106,7 +108,7 @@ class Folder:
                         self._replay(recovery, path)
                 return recovery
             except Failed as failure:
-                log.error("%s: an event raised, and is left out", recovery.slot.name, exc_info=failure.__cause__)
+                log.error("%s: an event raised, and is left out", recovery.hosted.name, exc_info=failure.__cause__)
                 poisoned.setdefault(failure.step, set()).add(failure.part)
 
     def _load_checkpoint(self, recovery: "Recovery", oldest_first: bool) -> int:
@@ -117,8 +119,8 @@ class Folder:
         for generation, path in starts if oldest_first else reversed(starts):
             try:
                 if path:
-                    recovery.slot.load(path.read_bytes())
-                    self.saved = self.saved or Saved(path, recovery.slot.position)
+                    recovery.hosted.load(path.read_bytes())
+                    self.saved = self.saved or Saved(path, recovery.hosted.cursors)
             except NewerFormat:
                 raise
             except (BadSnapshot, OSError) as error:
@@ -131,24 +133,23 @@ class Folder:
         raise BadSnapshot("; ".join(recovery.damage.values()))
 
     def _replay(self, recovery: "Recovery", path: Path) -> None:
-        slot = recovery.slot
+        hosted = recovery.hosted
         for record in journal.read(path):
             if isinstance(record, Stored):
-                if record.count("steps") > slot.steps:
-                    recovery.lost += max(record.count("fed") - slot.fed, 0)
+                if record.count("steps") > hosted.steps:
+                    recovery.lost += max(record.count("fed") - hosted.fed, 0)
                     recovery.damage.setdefault(path, f"the records before {path.name} are missing")
-                slot.steps, slot.fed = record.count("steps"), record.count("fed")
-                recovery.outcomes = [slot.apply(event) for event in events.from_state(record.part("events"))]
-                recovery.replayed = True
+                hosted.steps, hosted.fed = record.count("steps"), record.count("fed")
+                recovery.outcomes = [apply(hosted, event) for event in events.from_state(record.part("events"))]
             elif record.torn and path == self.journal.path:
-                self._drop_tail(slot, record)
+                self._drop_tail(hosted, record)
             else:
                 recovery.damage[path] = f"bytes {record.start:,} to {record.stop:,} of {path.name} are damaged"
                 recovery.lost_end = record.stop == path.stat().st_size
 
-    def _drop_tail(self, slot: Slot, tail: Gap) -> None:
+    def _drop_tail(self, hosted: HostedModel, tail: Gap) -> None:
         log.warning(
-            "%s: dropped a torn journal tail of %d bytes, never acknowledged", slot.name, tail.stop - tail.start
+            "%s: dropped a torn journal tail of %d bytes, never acknowledged", hosted.name, tail.stop - tail.start
         )
         self.journal.cut(tail.start)
 
@@ -164,11 +165,10 @@ class Folder:
 
 
 class Recovery:
-    """A recovered slot, and what was found on the way."""
+    """A recovered model, and what was found on the way."""
 
-    def __init__(self, slot: Slot) -> None:
-        self.slot = slot
-        self.replayed = False
+    def __init__(self, hosted: HostedModel) -> None:
+        self.hosted = hosted
         self.outcomes: list[Any] = []  # of the last record's events
         self.damage: dict[Path, str] = {}
         self.lost = 0  # examples
@@ -178,8 +178,8 @@ class Recovery:
         """Say what was damaged, in the log and on the model, and keep a copy of those files."""
         more = ", and those of the journal's last write" if self.lost_end else ""
         detail = "; ".join([*self.damage.values(), f"{self.lost:,} examples were lost{more}"])
-        log.error("%s: %s", self.slot.name, detail)
-        self.slot.warn("damage", detail)
+        log.error("%s: %s", self.hosted.name, detail)
+        self.hosted.warn("damage", detail)
         for path in self.damage:
             with contextlib.suppress(OSError):
                 keep = shutil.copy if JOURNAL.fullmatch(path.name) else shutil.move  # a journal has sound records too

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from passonce import files, packing
+from passonce import files, migrations, packing
 from passonce.errors import BadSnapshot, NewerFormat
 from passonce.state import State, Stored
 
-RECORD, RECORD_VERSION = "passonce journal record", 1
+RECORD, RECORD_VERSION = migrations.RECORD, migrations.FORMAT
 MAGIC = b"\xf5passonce\r\n\x1a\0\0\0\0"
 HEAD = struct.Struct("<16sQQ")  # the magic, the record's own offset, and the length of what follows
 
@@ -30,7 +30,6 @@ class Journal:
     def __init__(self, path: Path, sync: bool) -> None:
         self.path, self.sync = path, sync
         self.size = path.stat().st_size if path.exists() else 0
-        self.failing = False  # whether the last append raised
         self._descriptor: int | None = None
 
     def append(self, state: State) -> None:
@@ -44,12 +43,11 @@ class Journal:
             if self.sync:
                 sync_data(descriptor)
         except OSError:
-            self.failing = True
             self.close()
             with contextlib.suppress(OSError):  # or else the next append cuts it off
                 self._open()
             raise
-        self.size, self.failing = self.size + written, False
+        self.size += written
 
     def cut(self, size: int) -> None:
         self.close()

@@ -4,9 +4,8 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,7 +14,9 @@ from passonce.errors import BadSnapshot, PassonceError, Unavailable, disk_error
 from passonce.store import events
 from passonce.store.events import Event
 from passonce.store.folder import Folder, record_of
-from passonce.store.slot import Failed, Slot
+from passonce.store.hosted.applying import apply
+from passonce.store.hosted.learning import Failed
+from passonce.store.hosted.model import Forward, HostedModel
 
 log = logging.getLogger("passonce")
 
@@ -23,8 +24,6 @@ RECORD_BYTES = 8 * 2**20  # past this, queued events wait for the next sync
 SEGMENT_BYTES = limits.JOURNAL_BYTES * 3 // 8  # two segments are kept, and each may run over by a record
 REPLAY_SECONDS = 2.0  # of work since the last checkpoints, which a recovery would have to repeat; for all models
 IDLE_SECONDS = 2.0
-
-_flushers = ThreadPoolExecutor(16, "sync")
 
 
 class Job(NamedTuple):
@@ -38,10 +37,11 @@ class Writer:
 
     running: ClassVar[set["Writer"]] = set()
 
-    def __init__(self, name: str, path: Path, sync: bool, feed: Callable[[events.Follow], None]) -> None:
-        self.name, self.feed = name, feed
+    def __init__(self, name: str, path: Path, sync: bool, forward: Forward, changed: Callable[[str], None]) -> None:
+        """`changed` is told the name when the model may have come, gone or been replaced."""
+        self.name, self.forward, self.changed = name, forward, changed
         self.folder = Folder(path, sync)
-        self.slot = Slot(name, self.folder.shelf, feed)
+        self.hosted = HostedModel(name, self.folder.kept, forward)
         self.broken: str | None = None  # why the model could not be recovered
         self.backlog = 0  # bytes of events that wait
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
@@ -82,24 +82,24 @@ class Writer:
             log.error("%s", self.broken)
         self._work = time.thread_time() - began if self.folder.journal.size else 0.0
 
-    def repeat(self, feed: Callable[[events.Follow], None]) -> None:
+    def repeat(self, forward: Forward) -> None:
         """Feed the examples that are still in the journal once more, for a challenger that a crash left behind."""
-        self.folder.recover(lambda: Slot(self.name, None, feed), {}, oldest_first=True)
+        self.folder.recover(lambda: HostedModel(self.name, None, forward), {}, oldest_first=True)
 
     def _reload(self) -> list[Any]:
-        """Rebuild the slot from disk. Returns the outcomes of the last record's events."""
-        starting = not self.slot.steps
-        feed = None if starting else self.feed  # the challengers are not there yet
-        recovery = self.folder.recover(lambda: Slot(self.name, self.folder.shelf, feed), self.slot.poisoned)
-        recovery.slot.feed = self.feed
+        """Rebuild the hosted model from disk. Returns the outcomes of the last record's events."""
+        starting = not self.hosted.steps
+        forward = None if starting else self.forward  # the challengers are not there yet
+        recovery = self.folder.recover(lambda: HostedModel(self.name, self.folder.kept, forward), self.hosted.poisoned)
+        recovery.hosted.forward = self.forward
         if recovery.damage:
             recovery.report()
-        if starting and self.slot.poisoned:
-            recovery.slot.warn("damage", "journalled examples made the learner raise, and were left out: see the log")
-        self.slot = recovery.slot
-        if recovery.damage or self.slot.poisoned:
+        if starting and self.hosted.poisoned:
+            recovery.hosted.warn("damage", "journalled examples made the learner raise, and were left out: see the log")
+        self.hosted = recovery.hosted
+        if recovery.damage or self.hosted.poisoned:
             self._checkpoint(times=2)  # so that no recovery meets it again
-            self.slot.poisoned = {}
+            self.hosted.poisoned = {}
         return recovery.outcomes
 
     def _run(self) -> None:
@@ -113,6 +113,7 @@ class Writer:
                 except Exception as error:
                     log.exception("%s: the writer failed", self.name)
                     outcomes = [Unavailable(f"the server could not store this: {error!r}")] * len(jobs)
+                self.changed(self.name)
                 with self._guard:
                     self.backlog -= sum(job.size for job in jobs)
                 for job, outcome in zip(jobs, outcomes):
@@ -150,12 +151,12 @@ class Writer:
         if self._overfull and not self._checkpoint():
             raise OSError("the journal is at its limit, and no checkpoint can be written")
         began = time.thread_time()
+        self.folder.journal.append(record_of(self.hosted, group))
         try:
-            with self._journalled(group):
-                outcomes = [self.slot.apply(event) for event in group]
+            outcomes = [apply(self.hosted, event) for event in group]
         except Failed as failure:
             log.error("%s: an event raised, and is left out", self.name, exc_info=failure.__cause__)
-            self.slot.poisoned.setdefault(failure.step, set()).add(failure.part)
+            self.hosted.poisoned.setdefault(failure.step, set()).add(failure.part)
             return self._reload()
         self._work += time.thread_time() - began
         if any(map(_deletes, group)):
@@ -166,31 +167,6 @@ class Writer:
             self._checkpoint()  # before the reply, so that what was acknowledged is always quick to recover
         return outcomes
 
-    @contextmanager
-    def _journalled(self, group: list[Event]) -> Iterator[None]:
-        """Write and sync the group's record before it is applied; or, if it has only examples, meanwhile.
-
-        Then neither senders nor challengers hear of them until both are done, and a failed write takes them back.
-        That is slow, so it is not risked again until a write has worked.
-        """
-        journal, record = self.folder.journal, record_of(self.slot, group)
-        if journal.failing or not all(map(_only_learns, group)):
-            journal.append(record)
-            yield
-            return
-        held: list[events.Follow] = []
-        flushed, self.slot.feed = _flushers.submit(journal.append, record), held.append
-        try:
-            yield
-        finally:
-            self.slot.feed = self.feed
-            if error := flushed.exception():
-                self._reload()
-                self.folder.journal.failing = True
-                raise error
-        for event in held:
-            self.feed(event)
-
     def _slow_to_replay(self, sharers: int) -> bool:
         """Whether a replay would take this model's share of a recovery, and far longer than loading a checkpoint."""
         return self._work > max(REPLAY_SECONDS / sharers, 3 * self._checkpoint_seconds)
@@ -200,7 +176,7 @@ class Writer:
         times += self.folder.journal.size > limits.JOURNAL_BYTES // 2  # too large to keep as the older segment
         try:
             for _ in range(times):
-                self.folder.checkpoint(self.slot)
+                self.folder.checkpoint(self.hosted)
         except OSError as error:
             log.error("%s: cannot write a checkpoint, so the journal goes on: %s", self.name, error)
             written = False
@@ -209,12 +185,6 @@ class Writer:
             not written and self.folder.journal_bytes() > limits.JOURNAL_BYTES - SEGMENT_BYTES - RECORD_BYTES
         )
         return written
-
-
-def _only_learns(event: Event) -> bool:
-    return isinstance(event, events.Learn) or (
-        isinstance(event, events.Streamed) and all(map(_only_learns, event.events))
-    )
 
 
 def _deletes(event: Event) -> bool:

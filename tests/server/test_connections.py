@@ -1,5 +1,6 @@
-"""Small requests go past ASGI. On the wire, nothing may tell the two ways apart."""
+"""HTTP/1.1 on the wire."""
 
+import contextlib
 import json
 import signal
 import socket
@@ -38,25 +39,50 @@ class Wire:
         return reply.status, {k: v for k, v in reply.getheaders() if k != "date"}, json.loads(reply.read())
 
 
-@pytest.mark.parametrize(
-    ("route", "body"),
-    [
-        ("/predict?", EXAMPLE),
-        ("/predict?explain=true&", EXAMPLE),
-        ("/predict?", b""),
-        ("/predict?wrong=1&", EXAMPLE),
-        ("/learn?", b'{"x": oops}'),
-        ("/learn?", b'{"x": 1, "y": 0.5}'),
-        ("/learn?format=xml&", EXAMPLE),
-    ],
-)
-def test_both_ways_give_the_same_reply(service, route, body):
-    service.learn("both_ways", json.loads(EXAMPLE))
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_offer_of_http_2_is_declined_and_the_body_is_kept(service, name, chunked):
+    offer = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+    learn = request(f"/learn?model={name}", more=offer)
+    if chunked:
+        head = f"POST /learn?model={name} HTTP/1.1\r\nTransfer-Encoding: chunked\r\n".encode() + offer
+        learn = head + b"\r\n%x\r\n%b\r\n0\r\nHost: a trailer\r\n\r\n" % (len(EXAMPLE), EXAMPLE)
     with Wire(service) as wire:
-        wire.send(request(f"{route}model=both_ways", body))
-        short = wire.reply()
-        wire.send(request(f"{route}model=both_ways", body, b"Content-Encoding: identity\r\n"))
-        assert wire.reply() == short
+        wire.send(request(f"/models/{name}", b'{"learner": "sgd"}', offer).replace(b"POST", b"PUT"))
+        assert wire.reply()[2]["spec"] == {"learner": "sgd"}
+        wire.send(learn * 3)
+        assert [wire.reply()[2]["version"] for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_client_that_asks_first_is_told_to_go_on_or_not_to(service, name):
+    learn = request(f"/learn?model={name}", more=b"Expect: 100-continue\r\n")
+    with Wire(service) as wire:
+        wire.send(learn.removesuffix(EXAMPLE))
+        assert wire.socket.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        wire.send(EXAMPLE)
+        assert wire.reply()[0] == 200
+        wire.send(learn.removesuffix(EXAMPLE).replace(b"Length: ", b"Length: 99999999"))
+        status, headers, _ = wire.reply()
+        assert (status, headers["connection"]) == (413, "close")
+
+
+@pytest.mark.parametrize(
+    ("data", "status"),
+    [
+        (b"GET /health HTTP/1.0\r\n\r\n", 200),
+        (b"GET /health HTTP/1.1\r\nConnection: close\r\n\r\n", 200),
+        (b"hello\r\n\r\n", 400),
+        (b"CONNECT localhost:1 HTTP/1.1\r\n\r\n", 400),
+        (request("/learn", more=b"Transfer-Encoding: chunked\r\n"), 400),
+        (b"GET /health HTTP/1.1\r\nCookie: " + b"a" * 600_000, 431),
+    ],
+    ids=range(6),
+)
+def test_these_get_a_last_reply(service, data, status):
+    with Wire(service) as wire:
+        with contextlib.suppress(ConnectionError):
+            wire.send(data)
+        found, headers, _ = wire.reply()
+    assert (found, headers["connection"]) == (status, "close")
 
 
 def test_pipelined_requests_are_answered_in_order(service, name):
@@ -68,7 +94,7 @@ def test_pipelined_requests_are_answered_in_order(service, name):
         assert [wire.reply()[2].get("version") for _ in range(3)] == [None, 4, 5]
 
 
-def test_a_known_head_is_no_licence_for_what_follows_it(service, name):
+def test_requests_are_told_apart_however_their_bytes_are_cut(service, name):
     learn = request(f"/learn?model={name}")
     hidden = request(f"/learn?model={name}", learn)
     with Wire(service) as wire:
@@ -85,12 +111,10 @@ def test_a_known_head_is_no_licence_for_what_follows_it(service, name):
         assert answer(learn.replace(b"localhost", b"elsewhere")) is None
 
 
-def test_an_idle_connection_is_closed_after_a_known_head_too(service, name):
+def test_an_idle_connection_is_closed(service, name):
     with Wire(service) as wire:
-        for version in (1, 2):
-            wire.send(request(f"/learn?model={name}"))
-            assert wire.reply()[2]["version"] == version
-        assert wire.socket.recv(1) == b""
+        wire.send(request(f"/learn?model={name}"))
+        assert wire.reply()[0] == 200 and wire.socket.recv(1) == b""
 
 
 def test_a_request_may_come_a_byte_at_a_time(service, name):

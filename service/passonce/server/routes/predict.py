@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 from typing import Any
 
@@ -12,26 +11,26 @@ import numpy as np
 from passonce import limits, readers
 from passonce.data.batch import Batch, Labels
 from passonce.errors import BadInput, Conflict, TooLarge, Unavailable, shown
+from passonce.ingest.bodies import can_group
 from passonce.readers import Reading
-from passonce.server import intake
-from passonce.server.groups import Groups
-from passonce.server.http import SMALL_BODY, Headers, Options, Query, Shared
-from passonce.server.service import Service
+from passonce.server.http.messages import SMALL_BODY, Request
+from passonce.server.http.query import Options, Shared, query_of
+from passonce.server.models import Models
+from passonce.server.routes.groups import Groups
 from passonce.state import Json
 from passonce.store.events import Remember
-from passonce.store.slot import Slot
+from passonce.store.hosted.model import HostedModel
 
 CATCH_UP_SECONDS = 5.0
 
 
 class Predicting:
-    def __init__(self, service: Service) -> None:
-        self.service = service
+    def __init__(self, models: Models) -> None:
+        self.models = models
         self.groups: Groups[Shared, bytes] = Groups(self._predict_group)
-        self.large = ThreadPoolExecutor(2, "predictor")  # apart, so that small requests never queue behind them
 
-    def __call__(self, query: Query, _: Headers, data: bytes) -> asyncio.Future[Json]:
-        shared, own = query
+    def __call__(self, request: Request) -> asyncio.Future[Json]:
+        (shared, own), data = query_of(request), request.body
         if "x" in own:
             data = _example_in(own)
         elif "id" in own:
@@ -49,54 +48,54 @@ class Predicting:
 
     async def _predict_group(self, shared: Shared, bodies: list[bytes]) -> list[Any]:
         name, options = shared.model, shared.options
-        reading = (await self.service.model(name)).reading(options, labelled=False)
-        if intake.can_group(reading) and not _explains(options):
+        hosted = await self.models.get(name)
+        reading = hosted.require_model().reading(options, labelled=False)
+        if can_group(reading) and not _explains(options):
             try:
-                return await self._predict_together(self.service.store.slot(name), reading, bodies)
+                return await self._predict_together(hosted, reading, bodies)
             except BadInput:
                 if len(bodies) == 1:
                     raise
         alone = (self._predict_alone(name, options, body) for body in bodies)
         return await asyncio.gather(*alone, return_exceptions=True)
 
-    async def _predict_together(self, slot: Slot, reading: Reading, bodies: list[bytes]) -> list[Json]:
+    async def _predict_together(self, hosted: HostedModel, reading: Reading, bodies: list[bytes]) -> list[Json]:
         batch, counts, singles = readers.read_many(bodies, reading)
-        answers, version = _predict_now(slot, batch) or await asyncio.to_thread(_predict_in_turns, slot, batch)
-        await self._remember(slot, batch, answers)
+        answers, version = _predict_now(hosted, batch) or await asyncio.to_thread(_predict_in_slices, hosted, batch)
+        await self._remember(hosted, batch, answers)
         return [
             _worded(answers[stop - count : stop], single, version)
             for stop, count, single in zip(accumulate(counts), counts, singles)
         ]
 
     async def _predict_alone(self, name: str, options: Options, data: bytes) -> Json:
-        reading = (await self.service.model(name)).reading(options, labelled=False)
-        slot, explain = self.service.store.slot(name), _explains(options)
+        hosted, explain = await self.models.get(name), _explains(options)
+        reading = hosted.require_model().reading(options, labelled=False)
 
         def work() -> tuple[readers.Parsed, list[Any], int]:
             parsed = readers.read(data, reading)
             encode = not (parsed.single or parsed.batch.ids)
-            return parsed, *_predict_in_turns(slot, parsed.batch, explain, encode)
+            return parsed, *_predict_in_slices(hosted, parsed.batch, explain, encode)
 
-        pool = self.large if len(data) > SMALL_BODY else None
-        parsed, answers, version = await asyncio.get_running_loop().run_in_executor(pool, work)
-        await self._remember(slot, parsed.batch, answers)
+        parsed, answers, version = await self.models.off_loop(len(data), work)
+        await self._remember(hosted, parsed.batch, answers)
         skipped = {"skipped": parsed.skipped, "reasons": [reason.as_json() for reason in parsed.reasons]}
         return _worded(answers, parsed.single and not parsed.skipped, version) | (skipped if reading.skip else {})
 
-    async def _remember(self, slot: Slot, batch: Batch, answers: list[Json]) -> None:
+    async def _remember(self, hosted: HostedModel, batch: Batch, answers: list[Json]) -> None:
         rows = [row for row, id_ in enumerate(batch.ids or ()) if id_ is not None]
         if rows:
             named = batch if len(rows) == len(batch) else batch.take(np.array(rows))
             named = Batch(named.x, Labels.of([None] * len(rows)), named.weights, named.lines, named.ids)
             served = [{k: v for k, v in answers[row].items() if k != "explanation"} for row in rows]
-            await self.service.submit(slot.name, Remember(named, served, time.time()))
+            await self.models.submit(hosted.name, Remember(named, served, time.time()))
 
     async def _predict_from(self, asked: str, shared: Shared, data: bytes) -> Json:
         """Predict once the model has reached the version asked for."""
         if not (asked.isascii() and asked.isdigit() and len(asked) < 20):
             raise BadInput(f"min_version is a version that /learn gave, not {shown(asked)}")
         name, deadline = shared.model, time.monotonic() + CATCH_UP_SECONDS
-        while (version := (await self.service.model(name)).version) < int(asked):
+        while (version := (await self.models.model(name)).version) < int(asked):
             if time.monotonic() > deadline:
                 raise Unavailable(f"this server is at version {version} of {name!r}, not yet {asked}: try again")
             await asyncio.sleep(0.002)
@@ -119,27 +118,29 @@ def _explains(options: Options) -> bool:
     return asked in ("true", "1")
 
 
-def _predict_now(slot: Slot, batch: Batch) -> tuple[list[Json], int] | None:
-    """Predict on the event loop, if the model is free and one turn is enough."""
-    if len(batch) > slot.predicting.rows or not slot.turns.take_if_free():
+def _predict_now(hosted: HostedModel, batch: Batch) -> tuple[list[Json], int] | None:
+    """Predict on the event loop, if the model is free and one time slice is enough."""
+    if len(batch) > hosted.predicting.rows or not hosted.lock.take_if_free():
         return None
     try:
         began = time.thread_time()
-        answers = _answers(slot, batch, False)
-        slot.predicting.record(len(batch), time.thread_time() - began)
-        return answers, slot.require_model().version
+        answers = _answers(hosted, batch, False)
+        hosted.predicting.record(len(batch), time.thread_time() - began)
+        return answers, hosted.require_model().version
     finally:
-        slot.turns.release()
+        hosted.lock.release()
 
 
-def _predict_in_turns(slot: Slot, batch: Batch, explain: bool = False, encode: bool = False) -> tuple[list[Any], int]:
+def _predict_in_slices(
+    hosted: HostedModel, batch: Batch, explain: bool = False, encode: bool = False
+) -> tuple[list[Any], int]:
     """The answers reflect at least the version given. Encoded, they take a fraction of the memory."""
     answers: list[Any] = []
-    size, version = 0, slot.require_model().version
-    for start, stop in slot.predicting.slices(len(batch)):
-        with slot.turns:
-            version = version if start else slot.require_model().version
-            part = _answers(slot, batch.slice(start, stop), explain)
+    size, version = 0, hosted.require_model().version
+    for start, stop in hosted.predicting.slices(len(batch)):
+        with hosted.lock:
+            version = version if start else hosted.require_model().version
+            part = _answers(hosted, batch.slice(start, stop), explain)
         text = msgspec.json.encode(part)
         if (size := size + len(text) * (1 if encode else 8)) > limits.REPLY_BYTES:
             raise TooLarge(f"the reply would be too large: send at most {start:,} examples at once")
@@ -147,8 +148,8 @@ def _predict_in_turns(slot: Slot, batch: Batch, explain: bool = False, encode: b
     return answers, version
 
 
-def _answers(slot: Slot, batch: Batch, explain: bool) -> list[Json]:
-    model = slot.require_model()
+def _answers(hosted: HostedModel, batch: Batch, explain: bool) -> list[Json]:
+    model = hosted.require_model()
     if batch.input != model.learner.input:
         raise Conflict("the model was replaced by one that takes other input: predict again")
     if batch.bare is not None and batch.bare.any():

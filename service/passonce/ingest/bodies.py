@@ -1,16 +1,18 @@
 """Bodies to `Learn` events, whether they came by HTTP or from a stream."""
 
-from collections.abc import Sequence
-from typing import cast, get_args
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any, cast, get_args
 
 import msgspec
 
 from passonce import limits, readers
 from passonce.data.batch import Batch
 from passonce.errors import BadInput, shown
+from passonce.model import Model
 from passonce.readers import Reading
 from passonce.spec import Task
-from passonce.store.events import Learn, Part
+from passonce.store.events import Event, Learn, Part, Refused
 
 TASKS = get_args(Task)
 
@@ -18,7 +20,8 @@ TASKS = get_args(Task)
 class Body(msgspec.Struct, gc=False):
     data: bytes
     key: str | None = None
-    entry: str | None = None
+    entry: str | None = None  # its id, if it came from a stream
+    options: tuple[tuple[str, str], ...] = ()  # that such an entry brought
 
 
 def task_of(asked: str | None) -> Task | None:
@@ -62,6 +65,28 @@ def read(bodies: Sequence[Body], reading: Reading, task: Task | None) -> tuple[L
 
     add(0, len(bodies))
     return Learn(Batch.join(batches), parts) if parts else None, errors
+
+
+def read_entries(
+    entries: Sequence[tuple[str, Any]], decode: Callable[[Any], Body], model: Model
+) -> tuple[list[Event], Refused]:
+    """A `Learn` for each run of entries with the same options; and the entries that cannot be read, with why."""
+    events: list[Event] = []
+    bodies, unread = [], []
+    for entry in entries:
+        try:
+            bodies.append(decode(entry))
+        except BadInput as error:
+            unread.append((entry[0], error.as_json()))
+    for pairs, grouped in groupby(bodies, lambda body: body.options):
+        run, options = list(grouped), dict(pairs)
+        try:
+            event, errors = read(run, model.reading(options), task_of(options.get("task")))
+        except BadInput as error:
+            event, errors = None, dict.fromkeys(range(len(run)), error)
+        events += [event] if event else []
+        unread += [(run[n].entry or "", error.as_json()) for n, error in errors.items()]
+    return events, unread
 
 
 def can_group(reading: Reading) -> bool:

@@ -2,23 +2,25 @@
 
 import contextlib
 import logging
+import platform
 import secrets
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+import llvmlite.binding
+import numba
+import numpy
 import redis
 
-from passonce import limits
+from passonce import __version__, limits
 from passonce.data.batch import Notice
 from passonce.errors import PassonceError, TooLarge, Unavailable
-from passonce.server.settings import Settings
-from passonce.server.streams.build import this_build
-from passonce.server.streams.link import learn_key, pairs
-from passonce.server.streams.local import Streams
-from passonce.server.streams.reader import order
-from passonce.server.streams.replica import EVENT, MODELS, Replica, encode
+from passonce.ingest.redis.reader import START, order, pairs
+from passonce.ingest.redis.source import LEARN, RedisSource
+from passonce.ingest.scheduler import Scheduler
+from passonce.replication.replica import EVENT, MODELS, Replica, encode, rank
 from passonce.store import Store, events
 from passonce.store.events import Event
 
@@ -39,9 +41,17 @@ redis.call('SET', KEYS[2], ARGV[1], 'EX', 60)
 """
 
 
-class SharedStreams(Streams):
-    def __init__(self, store: Store, settings: Settings) -> None:
-        super().__init__(store, settings)
+def this_build() -> str:
+    """What, beside the events, decides the bits that a server computes."""
+    cpu = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
+    return f"passonce {__version__}, numba {numba.__version__}, NumPy {numpy.__version__}, {platform.machine()} {cpu}"
+
+
+class SharedLog:
+    def __init__(self, store: Store, source: RedisSource) -> None:
+        self.store, self.client, self.health = store, source.client, source.health
+        self.scheduler = Scheduler(source, lambda name: Replica(source, store.writer(name), self.tickets))
+        self.consumers, self.stopping = self.scheduler.consumers, self.scheduler.stopping
         self.id, self.build = secrets.token_hex(6), this_build()
         self.tickets: dict[bytes, Future[Any]] = {}
         self.strangers: list[Notice] = []
@@ -55,19 +65,20 @@ class SharedStreams(Streams):
     def start(self) -> None:
         """Join the others before serving, if they can be reached."""
         for name in list(self.store.writers):
-            self._replicate(name)
+            self.scheduler.follow(name)
         try:
             self._look()
             for name in list(self.consumers):
                 self.catch_up(name)
         except redis.RedisError as error:
-            self.link.failed(error)
-        super().start()
+            self.health.failed(error)
+        self.scheduler.start()
+        threading.Thread(target=self._watch, name="replication", daemon=True).start()
 
     def submit(self, name: str, event: Event) -> Future[Any]:
         done: Future[Any] = Future()
         done.set_running_or_notify_cancel()
-        if not self.link.up:
+        if not self.health.up:
             raise Unavailable("Redis is down, so nothing can be stored: try again")
         self._appender.submit(self._append, name, event, done)
         return done
@@ -75,33 +86,33 @@ class SharedStreams(Streams):
     def catch_up(self, name: str) -> None:
         """Wait, for a while, until this server has applied what the name's log holds now."""
         with contextlib.suppress(redis.RedisError):
-            if self.link.up and self.link.client.hexists(MODELS, name):
+            if self.health.up and self.client.hexists(MODELS, name):
                 self._replicate(name)
-                last = self.link.client.xrevrange(learn_key(name), count=1)
-                target, writer = order(last[0][0] if last else "0-0"), self.store.writer(name)
+                last = self.client.xrevrange(LEARN + name, count=1)
+                target, replica = order(last[0][0] if last else START), self.consumers[name]
                 deadline = time.monotonic() + CATCH_UP_SECONDS
                 while time.monotonic() < deadline:
-                    if writer.slot.steps and order(writer.slot.position.entry) >= target:
+                    if name in self.scheduler.troubles or (
+                        replica.writer.hosted.cursors and rank(replica.cursor.position) >= target
+                    ):
                         return
                     time.sleep(0.005)
-
-    def notices(self) -> list[Notice]:
-        return self.strangers
 
     def _append(self, name: str, event: Event, done: Future[Any]) -> None:
         ticket = secrets.token_hex(12).encode()
         try:
-            if not self.link.up:
+            if not self.health.up:
                 raise Unavailable("Redis is down, so nothing was stored: try again")
             if len(data := encode(event)) > ENTRY_BYTES:
                 raise TooLarge("this is more than one Redis entry can hold")
             if name not in self._named and self._found(name, event, data, done):
                 return
             self.tickets[ticket] = done
-            self._appended[ticket] = name, self.link.client.xadd(learn_key(name), {EVENT: data, b"ticket": ticket})
+            self._appended[ticket] = name, self.client.xadd(LEARN + name, {EVENT: data, b"ticket": ticket})
+            self.scheduler.wake(name)
         except redis.RedisError as error:
             if not isinstance(error, redis.ResponseError):
-                self.link.failed(error)
+                self.health.failed(error)
             if self.tickets.pop(ticket, None) or not done.done():
                 done.set_exception(Unavailable(f"Redis did not take this ({error}); {UNSURE}"))
         except Exception as error:
@@ -111,7 +122,7 @@ class SharedStreams(Streams):
         """Enter a new name. Returns whether the event became its first, and so needs no place in its stream."""
         self.store.check_room(name)
         first = isinstance(event, events.Create | events.Restore) and name not in self.consumers
-        new = self.link.client.hsetnx(MODELS, name, data if first else encode(events.Create({})))
+        new = self.client.hsetnx(MODELS, name, data if first else encode(events.Create({})))
         self._named.add(name)
         self._replicate(name)
         if new and first:
@@ -123,9 +134,9 @@ class SharedStreams(Streams):
         size = events.size_of(event)
 
         def append() -> None:
-            keys = learn_key(name), f"passonce:followed:{name}:{event.leader}"
+            keys = LEARN + name, f"passonce:followed:{name}:{event.leader}"
             with contextlib.suppress(redis.RedisError):  # another server will, or the challenger counts it as missed
-                self.link.client.eval(APPEND_IF_NEW, 2, *keys, event.start + len(event.batch), encode(event))
+                self.client.eval(APPEND_IF_NEW, 2, *keys, event.start + len(event.batch), encode(event))
             with self._guard:
                 self._forwarded -= size
 
@@ -135,28 +146,26 @@ class SharedStreams(Streams):
                 self._appender.submit(append)
 
     def _replicate(self, name: str) -> None:
-        with self._guard:
-            if name not in self.consumers:
-                self.consumers[name] = Replica(self.tickets, name, self.store, self.link, self.settings, self.stopping)
-                self.consumers[name].start()
+        self.scheduler.follow(name)
+        self.scheduler.wake(name)
 
     def _watch(self) -> None:
         while not self.stopping.wait(LOOK_SECONDS):
             try:
                 self._look()
             except redis.RedisError as error:
-                self.link.failed(error)
+                self.health.failed(error)
             self._give_up_tickets()
 
     def _look(self) -> None:
         """Take up the names that others have made, enter ours again if Redis has lost them, and compare builds."""
-        client = self.link.client
+        client = self.client
         listed = {name.decode(errors="replace") for name in client.hkeys(MODELS)}
-        self.link.worked()
+        self.health.worked()
         for name in listed - self.consumers.keys():
             with contextlib.suppress(PassonceError):  # not a model's name
                 self._replicate(name)
-        for name in self.consumers.keys() - listed:
+        for name in set(self.consumers) - listed:
             client.hsetnx(MODELS, name, encode(events.Create({})))
         now = int(client.time()[0])
         client.hset(SERVERS, self.id, f"{now} {self.build}")
@@ -174,8 +183,8 @@ class SharedStreams(Streams):
         """Answer the senders whose events this server will not come to apply soon."""
         for ticket, (name, entry) in list(self._appended.items()):
             consumer = self.consumers[name]
-            passed = order(consumer.reached.entry) >= order(entry)  # it was skipped for a shared snapshot, or lost
-            if ticket not in self.tickets or passed or consumer.stalled or not self.link.up:
+            passed = rank(consumer.position) >= order(entry)  # it was skipped for a shared snapshot, or lost
+            if ticket not in self.tickets or passed or name in self.scheduler.troubles or not self.health.up:
                 del self._appended[ticket]
                 if done := self.tickets.pop(ticket, None):
                     done.set_exception(Unavailable(f"this server could not follow the log to this request; {UNSURE}"))

@@ -28,7 +28,7 @@ def describe(path: Path, id_: str, version: int, reason: str) -> Json:
     return {"id": id_, "version": version, "bytes": status.st_size, "created": created, "reason": reason}
 
 
-class Shelf:
+class Snapshots:
     """A folder of files named ID.VERSION.REASON."""
 
     def __init__(self, folder: Path) -> None:
@@ -50,7 +50,7 @@ class Shelf:
         return [describe(self.folder / m.string, m["id"], int(m["version"]), m["reason"]) for m in self._matches()]
 
     def path(self, id_: str) -> Path:
-        """The id is only ever compared with those on the shelf, never made into a path."""
+        """The id is only ever compared with those that are there, never made into a path."""
         for match in self._matches():
             if match["id"] == id_:
                 return self.folder / match.string

@@ -1,13 +1,13 @@
-"""How learning and predicting share a model: in short turns, taken fairly."""
+"""How learning and predicting share a model: in short time slices, under a fair lock."""
 
 import threading
 import time
 from collections.abc import Iterator
 
-TURN_SECONDS = 0.005
+SLICE_SECONDS = 0.005
 
 
-class Turns:
+class FairLock:
     """A lock that goes to a waiting thread before it goes back to the one that released it."""
 
     def __init__(self) -> None:
@@ -27,11 +27,11 @@ class Turns:
         return not self._queue.locked() and self._lock.acquire(blocking=False)
 
 
-class Pace:
-    """Cuts work into slices of about one turn. Where the cuts fall changes no result."""
+class Slicer:
+    """Cuts work into slices of about the same duration. Where the cuts fall changes no result."""
 
     def __init__(self) -> None:
-        self.rows = 0  # that fit in a turn, as last measured
+        self.rows = 0  # that fit in a slice, as last measured
 
     def slices(self, count: int) -> Iterator[tuple[int, int]]:
         start = 0
@@ -42,8 +42,8 @@ class Pace:
             start = stop
 
     def record(self, rows: int, seconds: float) -> None:
-        fit = int(rows * TURN_SECONDS / max(seconds, 1e-6))
-        if seconds > TURN_SECONDS:
+        fit = int(rows * SLICE_SECONDS / max(seconds, 1e-6))
+        if seconds > SLICE_SECONDS:
             self.rows = max(fit, 1)
         elif fit > self.rows:  # a call's fixed cost makes few rows look slow, so they never lower the estimate
             self.rows = min(fit, 4 * max(self.rows, 4))

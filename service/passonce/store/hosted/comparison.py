@@ -7,7 +7,7 @@ from passonce.metrics.losses import Losses
 from passonce.state import Json
 
 
-class Challenge(msgspec.Struct):
+class Comparison(msgspec.Struct):
     leader: str
     followed: int  # of the examples fed to the leader
     missed: int = 0  # because it fell too far behind
@@ -16,7 +16,7 @@ class Challenge(msgspec.Struct):
     own: dict[str, float] = {}  # sums of the losses that both models have
     live: dict[str, float] = {}
 
-    def compare(self, own: Losses, live: Losses) -> None:
+    def add(self, own: Losses, live: Losses) -> None:
         for name in sorted(own.keys() & live.keys()):
             for sums, losses in ((self.own, own), (self.live, live)):
                 sums[name] = float(np.cumsum([sums.get(name, 0.0), *losses[name].tolist()])[-1])  # one by one, so uncut

@@ -1,8 +1,6 @@
-"""Every route but /learn and /predict."""
+"""The routes that FastAPI serves: all but /learn and /predict."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,18 +10,16 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, Response
 from fastapi.staticfiles import StaticFiles
 
-from passonce import __version__, limits
+from passonce import __version__
 from passonce.errors import BadInput, Unavailable
-from passonce.server import management, openapi
-from passonce.server.http import Bodies
+from passonce.server.models import Models
 from passonce.server.prometheus import CONTENT_TYPE, Gauges
-from passonce.server.service import Service
+from passonce.server.routes import management, openapi
 from passonce.state import Json
 from passonce.store import events
 
-DASHBOARD = Path(__file__).with_name("dashboard")
+DASHBOARD = Path(__file__).parents[1] / "dashboard"
 PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"}
-SPEC_BYTES = 2**20
 
 
 class Reply(Response):
@@ -33,12 +29,10 @@ class Reply(Response):
         return msgspec.json.encode(content)
 
 
-def build(service: Service, bodies: Bodies, gauges: Gauges) -> FastAPI:
+def build(models: Models, gauges: Gauges) -> FastAPI:
     api = FastAPI(title="passonce", version=__version__, summary=openapi.SUMMARY, redoc_url=None)
-    api.include_router(_model_routes(service, bodies), prefix="/models", tags=["models"], responses=openapi.ERRORS)
-    api.include_router(
-        _snapshot_routes(service, bodies), prefix="/models", tags=["snapshots"], responses=openapi.ERRORS
-    )
+    api.include_router(_model_routes(models), prefix="/models", tags=["models"], responses=openapi.ERRORS)
+    api.include_router(_snapshot_routes(models), prefix="/models", tags=["snapshots"], responses=openapi.ERRORS)
     api.mount("/static", StaticFiles(directory=DASHBOARD, check_dir=False))
     openapi.complete(api)
 
@@ -54,7 +48,7 @@ def build(service: Service, bodies: Bodies, gauges: Gauges) -> FastAPI:
     @api.get("/ready", tags=["service"])
     async def ready() -> Reply:
         """Every model is recovered and compiled. Until then this is a 503, and other requests wait."""
-        if not service.ready.is_set():
+        if not models.ready.is_set():
             raise Unavailable("recovering the models and compiling their kernels")
         return Reply({"status": "ready"})
 
@@ -70,73 +64,72 @@ def build(service: Service, bodies: Bodies, gauges: Gauges) -> FastAPI:
     return api
 
 
-def _model_routes(service: Service, bodies: Bodies) -> APIRouter:
-    routes, store = APIRouter(), service.store
+def _model_routes(models: Models) -> APIRouter:
+    routes, store = APIRouter(), models.store
 
     @routes.get("")
     def list_models() -> Reply:
         """Every model's description."""
-        return Reply(service.describe_all())
+        return Reply(models.describe_all())
 
     @routes.get("/{name}")
     async def describe_model(name: str) -> Reply:
         """Its spec, version, test-then-train metrics, size and warnings."""
-        return Reply(await _described(service, name))
+        return Reply(await _described(models, name))
 
     @routes.put("/{name}", status_code=201, openapi_extra=openapi.SPEC_BODY)
     async def create_model(name: str, request: Request) -> Reply:
         """201 if it is new; 200 if it has this spec already, or has learned nothing; else 409."""
-        async with _body(bodies, request, SPEC_BYTES) as spec:
-            new = await management.create(service, name, spec)
-        return Reply(await _described(service, name), 201 if new else 200)
+        new = await management.create(models, name, request.scope["body"])
+        return Reply(await _described(models, name), 201 if new else 200)
 
     @routes.delete("/{name}")
     async def delete_model(name: str) -> Reply:
         """Delete it and its snapshots. `default` starts afresh."""
         if name not in store.names():
-            await service.model(name)
-        await service.submit(name, events.Delete())
+            await models.model(name)
+        await models.submit(name, events.Delete())
         return Reply({"deleted": name})
 
     @routes.get("/{name}/weights")
     def weights(name: str, top: Annotated[int, Query(ge=1, le=10**6)] = 50) -> Reply:
         """The largest weights by feature name, or a dictionary's atoms."""
-        with (slot := store.slot(name)).turns:
-            return Reply(slot.require_model().weights(top))
+        with (hosted := store.hosted(name)).lock:
+            return Reply(hosted.require_model().weights(top))
 
     @routes.get("/{name}/curve")
     def learning_curve(name: str) -> Reply:
         """The test-then-train loss along the stream, with the places where drift was seen."""
-        with (slot := store.slot(name)).turns:
-            return Reply(slot.require_model().curve())
+        with (hosted := store.hosted(name)).lock:
+            return Reply(hosted.require_model().curve())
 
     @routes.post("/{name}/promote")
     async def promote(name: str) -> Reply:
         """Make the model that this one follows a copy of it. Restoring the snapshot `rollback` undoes that."""
-        leader, rollback = await management.promote(service, name)
-        return Reply(await _described(service, leader) | {"rollback": rollback})
+        leader, rollback = await management.promote(models, name)
+        return Reply(await _described(models, leader) | {"rollback": rollback})
 
     return routes
 
 
-def _snapshot_routes(service: Service, bodies: Bodies) -> APIRouter:
-    routes, store = APIRouter(), service.store
+def _snapshot_routes(models: Models) -> APIRouter:
+    routes, store = APIRouter(), models.store
 
     def read(name: str, id_: str) -> bytes:
         if name not in store.names():  # a model that could not be recovered still has its snapshots
-            store.slot(name)
+            store.hosted(name)
         return store.writers[name].folder.snapshot(id_)
 
     @routes.post("/{name}/snapshots", status_code=201)
     async def take_snapshot(name: str) -> Reply:
         """It is kept until it, or the model, is deleted."""
-        return Reply(await management.keep(service, name), 201)
+        return Reply(await management.keep(models, name), 201)
 
     @routes.get("/{name}/snapshots")
     def list_snapshots(name: str) -> Reply:
         """Oldest first. The automatic ones come and go."""
         if name not in store.names():
-            store.slot(name)
+            store.hosted(name)
         return Reply(store.writers[name].folder.snapshots())
 
     @routes.get("/{name}/snapshots/{id}")
@@ -149,31 +142,21 @@ def _snapshot_routes(service: Service, bodies: Bodies) -> APIRouter:
     @routes.delete("/{name}/snapshots/{id}")
     async def delete_snapshot(name: str, id: str) -> Reply:
         """Automatic ones are pruned by themselves, and cannot be deleted."""
-        await service.model(name)
-        await service.submit(name, events.Discard(id))
+        await models.model(name)
+        await models.submit(name, events.Discard(id))
         return Reply({"deleted": id})
 
     @routes.post("/{name}/restore", openapi_extra=openapi.SNAPSHOT_BODY)
     async def restore(name: str, request: Request, snapshot: str | None = None) -> Reply:
         """Replace or create the model, from an uploaded file or from its own snapshot with this id."""
-        async with _body(bodies, request, limits.SNAPSHOT_BYTES) as upload:
-            if bool(upload) == (snapshot is not None):
-                raise BadInput("give either a snapshot file as the body (curl --data-binary @FILE), or snapshot=ID")
-            await management.restore(service, name, upload or await asyncio.to_thread(read, name, snapshot or ""))
-        return Reply(await _described(service, name))
+        if bool(upload := request.scope["body"]) == (snapshot is not None):
+            raise BadInput("give either a snapshot file as the body (curl --data-binary @FILE), or snapshot=ID")
+        await management.restore(models, name, upload or await asyncio.to_thread(read, name, snapshot or ""))
+        return Reply(await _described(models, name))
 
     return routes
 
 
-async def _described(service: Service, name: str) -> Json:
-    await service.model(name)
-    return await asyncio.to_thread(service.describe, name)
-
-
-@asynccontextmanager
-async def _body(bodies: Bodies, request: Request, largest: int) -> AsyncIterator[bytes]:
-    body = await bodies.read(dict(request.scope["headers"]), request.receive, largest)
-    try:
-        yield body
-    finally:
-        bodies.release(body)
+async def _described(models: Models, name: str) -> Json:
+    await models.model(name)
+    return await asyncio.to_thread(models.describe, name)

@@ -1,0 +1,1 @@
+"""Examples on their way to a store: from request bodies, and from the streams of a `Source`."""

@@ -1,0 +1,1 @@
+"""Several servers that use Redis streams as their one log."""

@@ -1,0 +1,165 @@
+"""A server's models: the store, the sources that feed it, and the one door through which events enter."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+
+from passonce import files
+from passonce.errors import Conflict, NotFound, PassonceError, Unavailable
+from passonce.ingest.consumer import Consumer
+from passonce.ingest.scheduler import Scheduler
+from passonce.ingest.source import Source
+from passonce.model import Model
+from passonce.precompile import rehearse
+from passonce.server.http.messages import SMALL_BODY
+from passonce.server.settings import Settings
+from passonce.state import Json
+from passonce.store import Store, events
+from passonce.store.hosted.model import HostedModel
+
+if TYPE_CHECKING:
+    from passonce.replication.log import SharedLog
+
+log = logging.getLogger("passonce")
+T = TypeVar("T")
+
+TICK_SECONDS = 0.25
+UNKNOWN: Json = {"spec": {}, "version": 0, "metrics": {}, "size": {"bytes": 0}, "pending": 0}  # of a damaged model
+
+
+class Models:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.store = settings, Store(settings.data, settings.sync)
+        self._check_mode()
+        self.schedulers: list[Scheduler] = []
+        self.shared: SharedLog | None = None
+        if settings.redis:
+            self._connect_redis(settings.redis)
+        self.ready = asyncio.Event()
+        self._small, self._large = ThreadPoolExecutor(4, "small"), ThreadPoolExecutor(2, "large")
+        self._compiled: set[bytes] = set()
+        self._stopping = threading.Event()
+
+    def start(self) -> None:
+        """Recover in the background, and then be `ready`."""
+        threading.Thread(target=self._run, args=[asyncio.get_running_loop()], name="models", daemon=True).start()
+
+    def close(self) -> None:
+        """What a consumer has read and not handed over stays in its stream."""
+        self._stopping.set()
+        for scheduler in self.schedulers:
+            scheduler.stopping.set()
+        self.store.close()
+
+    def off_loop(self, size: int, work: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        """Work on a body in a thread. Small ones never queue behind large ones."""
+        return asyncio.get_running_loop().run_in_executor(
+            self._small if size <= SMALL_BODY else self._large, work, *arguments
+        )
+
+    def compile(self, model: Model) -> None:
+        spec = msgspec.to_builtins(model.spec) | {"task": model.task, "follows": None, "label": None}
+        kind = msgspec.json.encode({key: isinstance(value, str) and value for key, value in spec.items()})
+        if kind not in self._compiled:
+            rehearse(spec)
+            self._compiled.add(kind)
+
+    async def get(self, name: str) -> HostedModel:
+        try:
+            return self.store.hosted(name)
+        except NotFound:
+            if not self.shared:
+                raise
+        await asyncio.to_thread(self.shared.catch_up, name)  # another server may have just made it
+        return self.store.hosted(name)
+
+    async def model(self, name: str) -> Model:
+        return (await self.get(name)).require_model()
+
+    def describe(self, name: str) -> Json:
+        description = self.store.hosted(name).describe()
+        description["warnings"] += [notice._asdict() for notice in (self.shared.strangers if self.shared else ())]
+        return description
+
+    def describe_all(self) -> list[Json]:
+        described = []
+        for name in self.store.names():
+            try:
+                described.append(self.describe(name))
+            except Unavailable as error:
+                described.append({"name": name, **UNKNOWN, "warnings": [{"kind": "damage", "detail": error.detail}]})
+            except NotFound:  # deleted meanwhile
+                pass
+        return described
+
+    def submit(self, name: str, event: events.Event) -> asyncio.Future[Any]:
+        """The event's outcome, once it is stored and applied here."""
+        return asyncio.wrap_future((self.shared or self.store).submit(name, event))
+
+    def _run(self, loop: asyncio.AbstractEventLoop) -> None:
+        try:
+            self._recover()
+        except Exception:
+            log.exception("cannot start")
+            os._exit(1)
+        log.info("ready")
+        loop.call_soon_threadsafe(self.ready.set)
+        self._expire()
+
+    def _recover(self) -> None:
+        """Bring back every model, and compile what they need."""
+        self.store.recover()
+        if "default" not in self.store.names():
+            with contextlib.suppress(PassonceError):  # on a full disk, the first example will make it
+                self.store.submit("default", events.Create({})).result()
+        for model in filter(None, (Model(), *(writer.hosted.model for writer in list(self.store.writers.values())))):
+            self.compile(model)
+        for part in [self.shared] if self.shared else self.schedulers:
+            part.start()
+        gc.freeze()  # what was imported stays, so the collector need not walk it
+
+    def _expire(self) -> None:
+        """Write the passing of time down as events, for the models whose oldest id has waited long enough."""
+        under_way: dict[str, Future[Any]] = {}
+        while not self._stopping.wait(TICK_SECONDS):
+            under_way = {name: done for name, done in under_way.items() if not done.done()}
+            for name, writer in list(self.store.writers.items()):
+                if (
+                    name not in under_way
+                    and writer.hosted.waiting.oldest <= time.time() - writer.hosted.pending.seconds
+                ):
+                    with contextlib.suppress(PassonceError):
+                        under_way[name] = (self.shared or self.store).submit(name, events.Expire(time.time()))
+
+    def _check_mode(self) -> None:
+        """A replica's folder is a copy of the shared log and nothing else, or it would disagree with the others."""
+        mark = self.settings.data / "shared"
+        if self.settings.shared != mark.exists():
+            if any((self.settings.data / "models").iterdir()):
+                was = "with" if mark.exists() else "without"
+                raise Conflict(f"the data folder was used {was} --shared: take a new one, and upload snapshots to it")
+            files.replace(mark, []) if self.settings.shared else mark.unlink()
+
+    def _connect_redis(self, url: str) -> None:
+        from passonce.ingest.redis.source import RedisSource  # redis-py is slow to import
+        from passonce.replication.log import SharedLog
+
+        source = RedisSource(url, self.settings.max_body, self.settings.trim, self.settings.shared)
+        if self.settings.shared:
+            self.shared = SharedLog(self.store, source)
+            self.schedulers.append(self.shared.scheduler)
+        else:
+            self._learn_from(source)
+
+    def _learn_from(self, source: Source) -> None:
+        self.schedulers.append(Scheduler(source, lambda name: Consumer(source, self.store.writers[name])))
+        self.store.watchers.append(self.schedulers[-1].follow)

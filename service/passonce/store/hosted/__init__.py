@@ -1,0 +1,1 @@
+"""A model as a server holds it, and what each event does to it."""
