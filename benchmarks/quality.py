@@ -1,4 +1,4 @@
-"""One untuned pass of `auto` on raw values, beside a tuned batch fit and one pass of Vowpal Wabbit and of River."""
+"""One untuned pass on raw values, beside tuned batch fits and one pass of Vowpal Wabbit and of River."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,14 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import report, rivals, sets
+from benchmarks import boosting, report, rivals, sets
 from benchmarks.sets import Data
 from passonce import Model
 
-TABLES = ("a9a", "adult_raw", "bank_marketing", "covtype", "protein", "california_housing")
-CLASSES = ("letter", "usps", "waveform")
-TEXTS = ("rcv1", "sms_spam", "reuters21578", "movie_polarity_text", "movie_polarity_svm")
-STREAMS = ("elec2", "bike_sharing")
+TABLES = (
+    *("bank_marketing", "adult_raw", "credit_default", "amazon_access", "insteval", "letter", "bikes"),
+    *("california_housing", "casp", "traffic", "protein", "flights", "covtype"),
+)
+WIDE = ("a9a", "usps", "waveform", "rcv1", "sms_spam", "reuters21578", "movie_polarity_text", "movie_polarity_svm")
+PEERS = {  # each one's package, and its test loss
+    "linear fit": ("scikit-learn", lambda data: rivals.loss(rivals.batch_fit(data), data.test.y)),
+    "LightGBM's defaults": ("lightgbm", lambda data: boosting.test_loss(data, {})),
+    "Vowpal Wabbit": ("vowpalwabbit", lambda data: rivals.loss(rivals.vowpal_wabbit(data).one_pass(data), data.test.y)),
+    "River": ("river", lambda data: rivals.loss(rivals.river(data).one_pass(data), data.test.y)),
+    "River's forest": ("river", lambda data: rivals.loss(rivals.river_forest(data).one_pass(data), data.test.y)),
+}
+BESIDE_TREES, BESIDE_LINEAR = ("LightGBM's defaults", "River's forest", "linear fit"), ("Vowpal Wabbit", "River")
 
 
 def one_pass(data: Data, **spec: Any) -> float:
@@ -36,7 +45,7 @@ def guesses(model: Model, x: Any) -> np.ndarray:
 def shown(loss: float, data: Data) -> str:
     """Log loss, or RMSE."""
     value = loss**0.5 if data.kind == "regression" else loss
-    return f"{value:,.0f}" if 1000 <= value < 1e6 else f"{value:#.4g}"
+    return "diverges" if value >= 1e9 else f"{value:,.0f}" if value >= 1000 else f"{value:#.4g}"
 
 
 def excess(loss: float, best: float) -> str:
@@ -44,33 +53,45 @@ def excess(loss: float, best: float) -> str:
     return f"{share:+.1%}" if abs(share) < 1 else f"{share:+,.0%}" if share < 100 else "diverges"
 
 
-def held_out(folder: Path | None) -> Iterator[tuple[str, Data]]:
-    if folder is None:
-        yield "made-up clicks", Data("binary", sets.clicks(50_000), sets.clicks(20_000, seed=1))
-        yield "made-up documents", Data("binary", sets.rcv1_like(15_000), sets.rcv1_like(10_000, seed=1))
-    for name in TABLES + CLASSES + TEXTS if folder else ():
-        yield name, sets.load(name, folder)
+def peer_loss(name: str, data: Data, peer: str) -> float:
+    package, loss = PEERS[peer]
+    return report.kept(f"{name} {peer}", package, lambda: loss(data))
 
 
-def beside_batch(name: str, data: Data) -> list[object]:
-    best, *peers = (
-        rivals.loss(fit(data), data.test.y) for fit in (rivals.batch_fit, rivals.vowpal_wabbit, rivals.river)
-    )
-    return [name, data.train.rows, shown(best, data), *(excess(loss, best) for loss in (one_pass(data), *peers))]
+def tuned_settings(name: str, data: Data) -> boosting.Settings:
+    return report.kept(f"{name} settings", "lightgbm", lambda: boosting.tuned_settings(data))
 
 
-def drifting(name: str, data: Data) -> list[object]:
-    peers = (rivals.loss(fit(data), data.train.y) for fit in (rivals.vowpal_wabbit, rivals.river))
-    return [name, data.train.rows, *(shown(loss, data) for loss in (one_pass(data), *peers))]
+def tuned_loss(name: str, data: Data) -> float:
+    """The defaults stand in where they prove better on the test rows, which favours LightGBM."""
+    tuned = report.kept(f"{name} tuned", "lightgbm", lambda: boosting.test_loss(data, tuned_settings(name, data)))
+    return min(tuned, peer_loss(name, data, "LightGBM's defaults"))
+
+
+def loaded(names: tuple[str, ...], folder: Path, chosen: list[str] | None) -> Iterator[tuple[str, Data]]:
+    return ((name, sets.load(name, folder)) for name in names if not chosen or name in chosen)
+
+
+def made_up() -> Iterator[tuple[str, Data]]:
+    yield "made-up clicks", Data("binary", sets.clicks(50_000), sets.clicks(20_000, seed=1))
+    yield "made-up documents", Data("binary", sets.rcv1_like(15_000), sets.rcv1_like(10_000, seed=1))
 
 
 def main() -> None:
-    folder, learners = report.parser(__doc__).parse_args().data, ["auto", "Vowpal Wabbit", "River"]
-    title = "The batch fit's test log loss or RMSE, and the excess log loss or squared error of one pass"
-    report.table(title, ["set", "rows", "batch fit", *learners], (beside_batch(*pair) for pair in held_out(folder)))
+    arguments = report.comparing(report.parser(__doc__)).parse_args()
+    folder, learners = arguments.data, arguments.learners
+
+    def row(name: str, data: Data, best: float, peers: tuple[str, ...]) -> list[object]:
+        losses = [one_pass(data, learner=each) for each in learners] + [peer_loss(name, data, each) for each in peers]
+        return [name, data.train.rows, shown(best, data), *(excess(loss, best) for loss in losses)]
+
+    title = "'s test log loss or RMSE, and the others' excess log loss or squared error"
     if folder:
-        streams = (drifting(name, sets.load(name, folder)) for name in STREAMS)
-        report.table("Streams that drift: test-then-train log loss or RMSE", ["stream", "rows", *learners], streams)
+        rows = (row(*pair, tuned_loss(*pair), BESIDE_TREES) for pair in loaded(TABLES, folder, arguments.sets))
+        report.table(f"Tuned LightGBM{title}", ["set", "rows", "tuned LightGBM", *learners, *BESIDE_TREES], rows)
+    pairs = loaded(WIDE, folder, arguments.sets) if folder else made_up()
+    rows = (row(*pair, peer_loss(*pair, "linear fit"), BESIDE_LINEAR) for pair in pairs)
+    report.table(f"A tuned linear fit{title}", ["set", "rows", "linear fit", *learners, *BESIDE_LINEAR], rows)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,19 @@
 """What the benchmarks share: their arguments, their clock, and the look of their tables and plots."""
 
 import argparse
+import json
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
+KEPT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "passonce-benchmarks")
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # Okabe and Ito's
 STYLE = {
     "axes.grid": True,
@@ -30,6 +34,22 @@ def parser(description: str | None, needs_data: bool = False) -> argparse.Argume
     about = "a folder of public data sets, laid out as docs/data.md says"
     made.add_argument("--data", type=Path, metavar="DIR", required=needs_data, help=about)
     return made
+
+
+def comparing(made: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    made.add_argument("--sets", nargs="+", metavar="SET", help="only these")
+    made.add_argument("--learners", nargs="*", metavar="NAME", default=["auto"], help="ours; none runs only the peers")
+    return made
+
+
+def kept(name: str, package: str, compute: Callable[[], T]) -> T:
+    """A peer's result, computed once for each version of its package. Delete `KEPT` to start anew. Not for times."""
+    path = KEPT / f"{package}-{version(package)}" / f"{name}.json"
+    if not path.exists():
+        result = json.dumps(compute())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(result)
+    return json.loads(path.read_text())
 
 
 class Timed(NamedTuple, Generic[T]):

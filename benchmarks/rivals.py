@@ -1,13 +1,12 @@
-"""What one pass is compared with: a tuned batch fit, and one pass of Vowpal Wabbit or River with their defaults.
+"""What one pass is compared with: a tuned linear fit, and one pass of Vowpal Wabbit or River with their defaults.
 
-Each takes a data set and predicts its test rows: a probability for each class number, or one column of quantities.
-The online ones predict a stream test-then-train.
+Guesses are a table: a probability for each class number, or one column of quantities.
 """
 
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +18,33 @@ SUREST = 1e-7  # a smaller probability counts as this
 WORD = re.compile(r"\w+")
 
 Features = dict[str, float]
+
+
+class Online(NamedTuple):
+    """A learner on one stream, whose rows it takes by their numbers."""
+
+    learn: Callable[[range], object]
+    predict: Callable[[range], np.ndarray]
+
+
+class Peer(NamedTuple):
+    """A learner that takes one row at a time, in the form that `rows` gives."""
+
+    learn: Callable[[Any, Any], object]
+    predict: Callable[[Any], Any]
+    rows: Callable[[Part], Iterator[Any]]
+
+    def one_pass(self, data: Data) -> np.ndarray:
+        for x, y in zip(self.rows(data.train), data.train.y.tolist()):
+            self.learn(x, y)
+        return _table(np.array([self.predict(x) for x in self.rows(data.test)]))
+
+    def on(self, stream: Part) -> Online:
+        x, y = list(self.rows(stream)), stream.y.tolist()
+        return Online(
+            lambda rows: [self.learn(x[row], y[row]) for row in rows],
+            lambda rows: _table(np.array([self.predict(x[row]) for row in rows])),
+        )
 
 
 def loss(guesses: np.ndarray, y: np.ndarray) -> float:
@@ -52,7 +78,7 @@ def batch_fit(data: Data) -> np.ndarray:
         return _table(fitted(STRENGTHS[np.argmin(losses)], x, y)(test))
 
 
-def vowpal_wabbit(data: Data) -> np.ndarray:
+def vowpal_wabbit(data: Data) -> Peer:
     """Its default update on raw features, with log loss for classes."""
     from vowpalwabbit import Workspace
 
@@ -70,10 +96,10 @@ def vowpal_wabbit(data: Data) -> np.ndarray:
         guess = workspace.predict(line(x))
         return [1 - guess, guess] if data.kind == "binary" else guess
 
-    return _one_pass(data, lambda x, y: workspace.learn(f"{label(y)} {line(x)}"), predict)
+    return Peer(lambda x, y: workspace.learn(f"{label(y)} {line(x)}"), predict, _features)
 
 
-def river(data: Data) -> np.ndarray:
+def river(data: Data) -> Peer:
     """Its linear models, behind its standard scaler for tables and its TF-IDF for text."""
     from river import feature_extraction, linear_model, preprocessing
 
@@ -85,6 +111,27 @@ def river(data: Data) -> np.ndarray:
     text = _is_text(data.train.x)
     if not sparse.issparse(data.train.x):
         model = (feature_extraction.TFIDF() if text else preprocessing.StandardScaler()) | model
+    return _river_peer(data, model, (lambda part: iter(part.x)) if text else _features)
+
+
+def river_forest(data: Data) -> Peer:
+    """Its adaptive random forest, of ten trees, which takes categories as they are."""
+    from river import forest
+
+    def rows(part: Part) -> Iterator[dict[Any, Any]]:
+        named = (row.items() if isinstance(row, dict) else enumerate(row.tolist()) for row in part.x)
+        return ({name: value for name, value in row if value is not None} for row in named)
+
+    strings = {name for row in rows(data.train.take(range(1000))) for name in row if isinstance(row[name], str)}
+    if data.kind != "regression":
+        return _river_peer(data, forest.ARFClassifier(seed=0, nominal_attributes=list(strings)), rows)
+    # Its leaves fit linear models, which take no strings and diverge on raw numbers.
+    return _river_peer(
+        data, forest.ARFRegressor(seed=0, nominal_attributes=list(strings), leaf_prediction="mean"), rows
+    )
+
+
+def _river_peer(data: Data, model: Any, rows: Callable[[Part], Iterator[Any]]) -> Peer:
     classes = range(int(data.train.y.max()) + 1)
 
     def predict(x: Any) -> Any:
@@ -93,7 +140,7 @@ def river(data: Data) -> np.ndarray:
         guess = model.predict_proba_one(x)
         return [guess.get(c, 0.0) for c in classes]
 
-    return _one_pass(data, model.learn_one, predict, (lambda part: iter(part.x)) if text else _features)
+    return Peer(model.learn_one, predict, rows)
 
 
 def _features(part: Part) -> Iterator[Features]:
@@ -108,20 +155,6 @@ def _features(part: Part) -> Iterator[Features]:
             else:
                 named = ((f"{k}={v}", 1.0) if isinstance(v, str) else (k, v) for k, v in x.items())
                 yield {name.replace(" ", "_"): value for name, value in named if value is not None}
-
-
-def _one_pass(
-    data: Data,
-    learn: Callable[[Any, Any], object],
-    predict: Callable[[Any], Any],
-    rows: Callable[[Part], Iterator[Any]] = _features,
-) -> np.ndarray:
-    guesses = []
-    for x, y in zip(rows(data.train), data.train.y.tolist()):
-        if data.test is None:
-            guesses.append(predict(x))
-        learn(x, y)
-    return _table(np.array(guesses or [predict(x) for x in rows(data.test)]))
 
 
 def _prepared(train: Any, test: Any) -> tuple[Any, Any]:

@@ -171,6 +171,19 @@ def _bikes(path: Path, keep_text: Sequence[str] = ()) -> tuple[Part, None]:
     return _records(path, "cnt", ["instant", "dteday", "casual", "registered"], keep_text), None
 
 
+def _table(folder: Path, label: str, codes: Sequence[str] = ()) -> Part:
+    x, y = _records(folder / "data.csv.gz", label, keep_text=codes)
+    return Part(x, y.astype(np.float64))
+
+
+def _flights(folder: Path) -> Part:
+    return _table(folder, "late", ["flight"])
+
+
+def _amazon(folder: Path) -> Part:
+    return _table(folder, "ACTION", _lines(folder / "data.csv.gz")[0].split(","))
+
+
 def _banana(path: Path) -> tuple[Part, Part]:
     x, y = _libsvm(path, 2)
     return Part(x.toarray(), y).split(4000)
@@ -253,6 +266,16 @@ SETS: dict[str, tuple[Kind, str, Callable[[Path], tuple[Part, Part | None]]]] = 
         "bike_sharing/hour.csv.gz",
         partial(_bikes, keep_text=["season", "mnth", "hr", "weekday", "weathersit"]),
     ),
+    "bikes": ("regression", "bike_sharing/hour.csv.gz", lambda path: _shuffled(_bikes(path)[0])),
+    "casp": ("regression", "casp", lambda path: _shuffled(_table(path, "RMSD"))),
+    "credit_default": ("binary", "credit_default", lambda path: _shuffled(_table(path, "default"))),
+    "amazon_access": ("binary", "amazon_access", lambda path: _shuffled(_amazon(path))),
+    "insteval": ("binary", "insteval", lambda path: _shuffled(_table(path, "good", ["s", "d", "dept"]))),
+    "traffic": ("regression", "metro_traffic", lambda path: _shuffled(_table(path, "traffic_volume"))),
+    "traffic_stream": ("regression", "metro_traffic", lambda path: (_table(path, "traffic_volume"), None)),
+    "flights": ("binary", "nycflights13", lambda path: _shuffled(_flights(path))),
+    "flights_stream": ("binary", "nycflights13", lambda path: (_flights(path), None)),
+    "noaa_weather": ("binary", "noaa_weather", lambda path: (_table(path, "target"), None)),
     "conll2000": ("sequence", "conll2000", _two_files("txt", _sentences)),
     "camera_patches": (
         "dictionary",
