@@ -14,7 +14,7 @@ import pycrfsuite
 
 from benchmarks import report, sets
 from passonce import Model, readers
-from passonce.precompile import rehearse
+from passonce.precompile import compile_for
 
 # Each is a column (0 for the word, 1 for its part of speech), a first offset and a length.
 WINDOWS = [
@@ -70,7 +70,7 @@ def attributes(sentence: list[list[str]]) -> list[tuple[str, ...]]:
 
 def ours(keys: dict[str, Any], train: sets.Part, test: sets.Part, clock: Callable[[], float]) -> Iterator[Point]:
     model = Model(learner="crf", **keys)
-    rehearse({"learner": "crf", **keys})
+    compile_for({"learner": "crf", **keys})
     start = clock()
     batch = readers.from_python(*train, None, model.reading()).batch
     model.learn_batch(batch)

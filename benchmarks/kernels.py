@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 from benchmarks import report, sets
 from passonce import Model
-from passonce.precompile import rehearse
+from passonce.precompile import compile_for
 
 CONSTANTS = {"banana": (0.5, 316), "usps": (0.008, 10), "letter": (0.025, 10), "mnist": (0.02, 10), "a9a": (0.005, 100)}
 CACHE_MB = 256
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
 
 
 def compile_lasvm() -> None:
-    rehearse({"learner": "lasvm"})
+    compile_for({"learner": "lasvm"})
     Model(learner="lasvm").learn(np.eye(2), [0, 1])
 
 

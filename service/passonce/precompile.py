@@ -15,7 +15,7 @@ from passonce.state import Json
 TEXTS = {"json": b'{"x": "a", "y": 1}', "libsvm": b"1 1:1", "vw": b"1 | a", "csv": b"a,y\n1,1"}
 
 
-def rehearse(spec: Json) -> None:
+def compile_for(spec: Json) -> None:
     """Run what a model with this spec will need. If the spec rules out the made-up examples, real ones will do it."""
     model = Model(spec)
     with contextlib.suppress(BadInput):
@@ -30,7 +30,7 @@ def compile_in_parallel(learners: Sequence[str] = ()) -> None:
     specs = [{"learner": name, **task} for task in ({}, {"task": "regression"}) for name in learners or LEARNERS]
     with ProcessPoolExecutor() as pool:
         wait([pool.submit(_read, format) for format in TEXTS])
-        list(pool.map(rehearse, filter(_is_possible, specs)))
+        list(pool.map(compile_for, filter(_is_possible, specs)))
 
 
 def _read(format: str) -> None:

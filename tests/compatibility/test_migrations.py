@@ -18,8 +18,8 @@ def steps(monkeypatch):
     ("kind", "state", "expected"),
     [
         (SNAPSHOT, {"spec": {}}, ["OF_MODEL"]),
-        (SNAPSHOT, {"spec": {}, "hosted": {}}, ["OF_MODEL", "OF_CHECKPOINT"]),
-        (SNAPSHOT, {"hosted": {}}, ["OF_CHECKPOINT"]),
+        (SNAPSHOT, {"spec": {}, "slot": {}}, ["OF_MODEL", "OF_CHECKPOINT"]),
+        (SNAPSHOT, {"slot": {}}, ["OF_CHECKPOINT"]),
         (RECORD, {"events": {}}, ["OF_RECORD"]),
     ],
 )

@@ -19,7 +19,7 @@ from passonce.ingest.consumer import Consumer
 from passonce.ingest.scheduler import Scheduler
 from passonce.ingest.source import Source
 from passonce.model import Model
-from passonce.precompile import rehearse
+from passonce.precompile import compile_for
 from passonce.server.http.messages import SMALL_BODY
 from passonce.server.settings import Settings
 from passonce.state import Json
@@ -70,7 +70,7 @@ class Models:
         spec = msgspec.to_builtins(model.spec) | {"task": model.task, "follows": None, "label": None}
         kind = msgspec.json.encode({key: isinstance(value, str) and value for key, value in spec.items()})
         if kind not in self._compiled:
-            rehearse(spec)
+            compile_for(spec)
             self._compiled.add(kind)
 
     async def get(self, name: str) -> HostedModel:
