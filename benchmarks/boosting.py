@@ -53,16 +53,16 @@ def test_loss(data: Data, settings: Settings) -> float:
 
 def refitted(data: Data, every: int) -> rivals.Online:
     """Its defaults, fitted anew to all the labels that have come whenever `every` of them are new."""
-    x, booster, known, fitted = frame(data), None, 0, 0
+    x, ahead, known, fitted = frame(data), np.zeros(0), 0, 0
 
     def learn(rows: range) -> None:
         nonlocal known
         known = rows.stop
 
     def predict(rows: range) -> np.ndarray:
-        nonlocal booster, fitted
-        if booster is None or known - fitted >= every:
-            booster, fitted = fit(data, x[:known], data.train.y[:known], {}), known
-        return guesses(data, booster, x[rows.start : rows.stop])
+        nonlocal ahead, fitted
+        if not fitted or known - fitted >= every:
+            ahead, fitted = guesses(data, fit(data, x[:known], data.train.y[:known], {}), x[known:]), known
+        return ahead[rows.start - fitted : rows.stop - fitted]
 
     return rivals.Online(learn, predict)

@@ -22,6 +22,7 @@ PEERS = {  # each one's package, and its test loss
     "River": ("river", lambda data: rivals.loss(rivals.river(data).one_pass(data), data.test.y)),
     "River's forest": ("river", lambda data: rivals.loss(rivals.river_forest(data).one_pass(data), data.test.y)),
 }
+MANY_IDS = ("amazon_access", "insteval", "flights")  # River's forest is too slow on these to wait for
 BESIDE_TREES, BESIDE_LINEAR = ("LightGBM's defaults", "River's forest", "linear fit"), ("Vowpal Wabbit", "River")
 
 
@@ -82,8 +83,15 @@ def main() -> None:
     folder, learners = arguments.data, arguments.learners
 
     def row(name: str, data: Data, best: float, peers: tuple[str, ...]) -> list[object]:
-        losses = [one_pass(data, learner=each) for each in learners] + [peer_loss(name, data, each) for each in peers]
-        return [name, data.train.rows, shown(best, data), *(excess(loss, best) for loss in losses)]
+        own = [excess(one_pass(data, learner=learner), best) for learner in learners]
+        others = (None if "forest" in peer and name in MANY_IDS else peer for peer in peers)
+        return [
+            name,
+            data.train.rows,
+            shown(best, data),
+            *own,
+            *(p and excess(peer_loss(name, data, p), best) for p in others),
+        ]
 
     title = "'s test log loss or RMSE, and the others' excess log loss or squared error"
     if folder:
