@@ -8,6 +8,7 @@ import pytest
 
 from passonce import Model, readers
 from passonce.errors import BadInput
+from tests.compatibility.keep import stream_for, teach
 
 
 def batch_of(model, labels):
@@ -81,3 +82,19 @@ def test_a_thinned_sample_reports_the_whole_stream():
     for name, points in thinned.curve()["metrics"].items():
         assert np.mean(points) == pytest.approx(np.mean(whole.curve()["metrics"][name]), rel=0.05)
     assert thinned.warnings == []
+
+
+@pytest.mark.parametrize("learner", ["crf", "dictionary"])
+def test_a_weight_counts_as_copies_for_every_sort_of_learner(learner):
+    examples = [row | {"weight": 1} for row in stream_for({"learner": learner}, 160)]
+    model, reports = teach(Model(learner=learner), examples[:100]), []
+    heavy, light = examples[100:130], examples[130:]
+    for rows in ([row | {"weight": 3} for row in heavy] + light, 3 * heavy + light):
+        scorer = model.learner.scorer()
+        scorer.add(readers.read(json.dumps(rows).encode(), model.reading()).batch)
+        reports.append({name: value for name, value in scorer.report().items() if isinstance(value, float)})
+    assert reports[0] and reports[0] == pytest.approx(reports[1])
+
+
+def test_the_metrics_of_a_young_model_are_small():
+    assert len(trained(["a", "b"] * 50).to_bytes()) < 30_000
