@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from passonce import Model
 from passonce.cli import main
-from passonce.readers import pieces
+from passonce.readers import requests
 from tests.processes import PASSONCE, free_port, until
 
 RANDOM = np.random.default_rng(0)
@@ -69,7 +69,7 @@ FILES = {
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "cut", functools.partial(pieces.cut, size=701))
+    monkeypatch.setattr(requests, "cut", functools.partial(requests.cut, size=701))
 
 
 @pytest.fixture(params=["url", "redis"])

@@ -10,7 +10,7 @@ import pytest
 
 from passonce import BadInput, limits, readers
 from passonce.errors import TooLarge, Unsupported
-from passonce.readers import Reading, tokens
+from passonce.readers import Reading, sequences
 from passonce.spec import Spec
 
 SENTENCES = [
@@ -64,7 +64,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 @pytest.mark.parametrize("block", [2, 3, 7, 2**18])
 def test_every_spelling_gives_the_same_sentences(spelling, block, monkeypatch):
-    monkeypatch.setattr(tokens, "BLOCK", block)
+    monkeypatch.setattr(sequences, "BLOCK", block)
     format, data, lines = SPELLINGS[spelling]
     parsed, parts = read(data, format), [part.batch for part in readers.stream(io.BytesIO(data), reading(format))]
     assert (rows(parsed.batch), parsed.batch.lines.tolist(), parsed.single) == (SENTENCES, lines, False)
@@ -143,7 +143,7 @@ BAD_EXAMPLES = {
 @pytest.mark.parametrize("format", ["json", "ndjson"])
 @pytest.mark.parametrize("bad", BAD_EXAMPLES, ids=lambda bad: bad[:50])
 def test_a_bad_example_is_named_or_skipped(bad, format, monkeypatch):
-    monkeypatch.setattr(tokens, "BLOCK", 50)
+    monkeypatch.setattr(sequences, "BLOCK", 50)
     text = LINES.replace("\n", f"\n{bad}\n")
     with pytest.raises(BadInput, match=BAD_EXAMPLES[bad]) as refusal:
         read(text, format)

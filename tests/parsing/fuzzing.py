@@ -13,7 +13,7 @@ import numpy as np
 from passonce import readers
 from passonce.data.batch import Batch
 from passonce.errors import BadInput
-from passonce.readers import Reading, pieces, streaming
+from passonce.readers import Reading, requests, streaming
 from tests.parsing import samples, twins
 
 SPLINTERS = [
@@ -62,7 +62,7 @@ def outcome(read):
 
 
 def in_pieces(data, reading, size):
-    for piece in pieces.cut(io.BytesIO(data), reading, size):
+    for piece in requests.cut(io.BytesIO(data), reading, size):
         try:
             parsed = readers.read(piece.data, reading)
         except BadInput as error:

@@ -7,7 +7,7 @@ import pytest
 
 from passonce import BadInput, Model, readers
 from passonce.data.batch import Batch
-from passonce.readers.tables import delimited, records
+from passonce.readers.tables import delimited, quoting
 from tests.tables.reading import kinds, meaning, parse, read, rows_of
 
 PEOPLE = [(34, 12.5, "Köln", "yes"), (51, 88.25, "Le Puy", "no"), (29, 7.75, "nanjing", "no"), (62, 0.5, "Köln", "yes")]
@@ -146,7 +146,7 @@ def test_a_stream_of_blocks_is_the_whole(monkeypatch):
     table = HEADER + BODY * 50
     whole = parse(table, label="bought").batch
     monkeypatch.setattr(delimited, "BLOCK_CELLS", 28)
-    monkeypatch.setattr(records, "HEAD_BYTES", 100)
+    monkeypatch.setattr(quoting, "HEAD_BYTES", 100)
     reading = Model().reading({"format": "csv", "label": "bought"})
     parts = [part.batch for part in readers.stream(io.BytesIO(table.encode()), reading)]
     assert len(parts) > 20

@@ -1,1 +1,1 @@
-"""Text to features. `json_examples`, `libsvm` and `vw` each have one kernel, which fills a `sheet`."""
+"""Text to features. `json_examples`, `libsvm` and `vw` each have one kernel, which fills a `parser`."""

@@ -20,7 +20,7 @@ from passonce_kernels.parsing.octets import (
     word_of,
     write_digits,
 )
-from passonce_kernels.parsing.sheet import Sheet
+from passonce_kernels.parsing.state import Parser
 
 YEARS, HOURS, MONTH, WEEKDAY, HOUR = map(word_of, (b"@years", b"@hours", b"@month", b"@weekday", b"@hour"))
 DAY, YEAR = 86_400, 31_556_952  # seconds
@@ -29,58 +29,58 @@ INVALID = 10**6  # larger than any field
 
 
 @part
-def add_derived(sheet: Sheet, kind: int, path: np.uint64, at: int, name: np.uint64, value: float) -> None:
+def add_derived(parser: Parser, kind: int, path: np.uint64, at: int, name: np.uint64, value: float) -> None:
     """Add a number or a numbered category computed from the field whose name ends at `at`."""
-    store_word(sheet.text, at, name)
+    store_word(parser.text, at, name)
     end = at + 8 - (leading_zeros(name) >> 3)
     if kind == CATEGORY:
-        sheet.text[U(end)] = EQUALS
-        end, value = write_digits(sheet.text, end + 1, np.int64(value)), 1.0
-    add_named(sheet, kind, extend(sheet, path, at + 1, end, DERIVED), end, value)
+        parser.text[U(end)] = EQUALS
+        end, value = write_digits(parser.text, end + 1, np.int64(value)), 1.0
+    add_named(parser, kind, extend(parser, path, at + 1, end, DERIVED), end, value)
 
 
 @part
-def add_date(sheet: Sheet, path: np.uint64, start: int, end: int) -> bool:
+def add_date(parser: Parser, path: np.uint64, start: int, end: int) -> bool:
     """Add the features of `text[start:end]` if it is a date, a time or both. Categories go by the clock as written."""
-    text = sheet.text
+    text = parser.text
     if not 5 <= end - start <= 40 or (text[U(start + 4)] != MINUS) & (text[U(start + 2)] != COLON):
         return False
     store_word(text, end, U(0))
     if text[U(start + 2)] == COLON:
-        seconds, _ = _time(sheet, start, end)
+        seconds, _ = _time(parser, start, end)
         if seconds < 0:
             return False
-        add_derived(sheet, NUMBER, path, start - 1, HOURS, seconds / 3600)
+        add_derived(parser, NUMBER, path, start - 1, HOURS, seconds / 3600)
     else:
-        days, month = _date(sheet, start)
+        days, month = _date(parser, start)
         seconds, offset = 0.0, 0
         if end > start + 10 and (text[U(start + 10)] == T) | (text[U(start + 10)] == SPACE):
-            seconds, offset = _time(sheet, start + 11, end)
+            seconds, offset = _time(parser, start + 11, end)
         elif end != start + 10:
             return False
         if (month == 0) | (seconds < 0):
             return False
-        add_derived(sheet, NUMBER, path, start - 1, YEARS, (days * DAY - offset + seconds) / YEAR)
-        add_derived(sheet, CATEGORY, path, start - 1, MONTH, float(month))
-        add_derived(sheet, CATEGORY, path, start - 1, WEEKDAY, float((days + 5) % 7 + 1))
+        add_derived(parser, NUMBER, path, start - 1, YEARS, (days * DAY - offset + seconds) / YEAR)
+        add_derived(parser, CATEGORY, path, start - 1, MONTH, float(month))
+        add_derived(parser, CATEGORY, path, start - 1, WEEKDAY, float((days + 5) % 7 + 1))
         if seconds == 0:  # how frames and databases write a date alone
             return True
-    add_derived(sheet, CATEGORY, path, start - 1, HOUR, float(np.int64(seconds) // 3600))
+    add_derived(parser, CATEGORY, path, start - 1, HOUR, float(np.int64(seconds) // 3600))
     return True
 
 
 @part
-def _pair(sheet: Sheet, at: int) -> int:
-    tens, units = np.int64(sheet.text[U(at)]), np.int64(sheet.text[U(at + 1)])
+def _pair(parser: Parser, at: int) -> int:
+    tens, units = np.int64(parser.text[U(at)]), np.int64(parser.text[U(at + 1)])
     return 10 * (tens - ZERO) + units - ZERO if is_digit(tens) & is_digit(units) else INVALID
 
 
 @inlined
-def _date(sheet: Sheet, at: int) -> tuple[int, int]:
+def _date(parser: Parser, at: int) -> tuple[int, int]:
     """YYYY-MM-DD as days since 2000 began, and its month; 0 for that if there is no such date."""
-    year, month, day = 100 * _pair(sheet, at) + _pair(sheet, at + 2), _pair(sheet, at + 5), _pair(sheet, at + 8)
+    year, month, day = 100 * _pair(parser, at) + _pair(parser, at + 2), _pair(parser, at + 5), _pair(parser, at + 8)
     days = _days_before(year, month) + day - 1
-    valid = (sheet.text[U(at + 7)] == MINUS) & (year > 0) & (year < INVALID) & (month <= 12) & (day > 0)
+    valid = (parser.text[U(at + 7)] == MINUS) & (year > 0) & (year < INVALID) & (month <= 12) & (day > 0)
     return days, month * (valid & (days < _days_before(year, month + 1)))
 
 
@@ -92,15 +92,15 @@ def _days_before(year: int, month: int) -> int:
 
 
 @part
-def _time(sheet: Sheet, at: int, end: int) -> tuple[float, int]:
+def _time(parser: Parser, at: int, end: int) -> tuple[float, int]:
     """HH:MM[:SS[.fff]][Z|+HH[[:]MM]] as seconds since midnight, or -1; and the zone's offset in seconds."""
-    text = sheet.text
-    hour, minute, second, fraction, scale = _pair(sheet, at), _pair(sheet, at + 3), 0, 0, 1
+    text = parser.text
+    hour, minute, second, fraction, scale = _pair(parser, at), _pair(parser, at + 3), 0, 0, 1
     if (text[U(at + 2)] != COLON) | (hour > 23) | (minute > 59):
         return -1.0, 0
     at += 5
     if text[U(at)] == COLON:
-        second, at = _pair(sheet, at + 1), at + 3
+        second, at = _pair(parser, at + 1), at + 3
         if text[U(at)] == DOT and is_digit(np.int64(text[U(at + 1)])):
             at += 1
             while is_digit(np.int64(text[U(at)])) and scale < 10**9:
@@ -109,10 +109,10 @@ def _time(sheet: Sheet, at: int, end: int) -> tuple[float, int]:
     if sign == Z:
         at += 1
     elif (sign == PLUS) | (sign == MINUS):
-        offset, at = 3600 * _pair(sheet, at + 1), at + 3
+        offset, at = 3600 * _pair(parser, at + 1), at + 3
         if at < end:
             at += text[U(at)] == COLON
-            offset, at = offset + 60 * _pair(sheet, at), at + 2
+            offset, at = offset + 60 * _pair(parser, at), at + 2
     if (at != end) | (second > 59) | (offset >= DAY):
         return -1.0, 0
     return 3600 * hour + 60 * minute + second + fraction / scale, -offset if sign == MINUS else offset

@@ -27,7 +27,7 @@ from passonce_kernels.parsing.octets import (
     peek_word,
     write_digits,
 )
-from passonce_kernels.parsing.sheet import Sheet
+from passonce_kernels.parsing.state import Parser
 
 ZEROS, PAST_NINE = U(ZERO * EACH), U(0x76 * EACH)
 SMALL_E = ord("e")
@@ -94,7 +94,7 @@ def read_digits(data: Bytes, at: int, value: np.uint64) -> tuple[np.uint64, int]
 
 
 @part
-def read_number(data: Bytes, at: int, sheet: Sheet, strict: bool) -> tuple[float, int]:
+def read_number(data: Bytes, at: int, parser: Parser, strict: bool) -> tuple[float, int]:
     """The number here and where it ends; NaN if there is none. `strict` refuses +1, 01, .5 and 5., as JSON does."""
     sign = peek(data, at)
     start = at + 1 if sign == MINUS or sign == PLUS and not strict else at
@@ -112,7 +112,7 @@ def read_number(data: Bytes, at: int, sheet: Sheet, strict: bool) -> tuple[float
     if U(whole + decimals - 1) < U(15) and peek(data, end) | LOWER_CASE != SMALL_E:
         value = np.int64(mantissa) / EXACT_POWERS[U(decimals)]  # both are exact, so this rounds once
     elif whole + decimals:
-        value, end = _scientific(data, start, end, sheet, mantissa, decimals)
+        value, end = _scientific(data, start, end, parser, mantissa, decimals)
     else:
         return np.nan, at
     return (-value if sign == MINUS else value), end
@@ -120,7 +120,7 @@ def read_number(data: Bytes, at: int, sheet: Sheet, strict: bool) -> tuple[float
 
 @part
 def _scientific(
-    data: Bytes, start: int, end: int, sheet: Sheet, mantissa: np.uint64, decimals: int
+    data: Bytes, start: int, end: int, parser: Parser, mantissa: np.uint64, decimals: int
 ) -> tuple[float, int]:
     """A number with many digits, `data[start:end]`, or with an exponent after them."""
     exponent, stop = _exponent(data, end)
@@ -136,7 +136,7 @@ def _scientific(
         value = _product(mantissa, power) if abs(power) <= REACH else 0.0
         if value:
             return value, stop
-    return _by_c_library(data, start, end, sheet, power), stop
+    return _by_c_library(data, start, end, parser, power), stop
 
 
 @inlined
@@ -168,9 +168,9 @@ def _product(mantissa: np.uint64, power: int) -> float:
 
 
 @inlined
-def _by_c_library(data: Bytes, start: int, end: int, sheet: Sheet, power: int) -> float:
+def _by_c_library(data: Bytes, start: int, end: int, parser: Parser, power: int) -> float:
     """The rare rest. The digits are written with no point, whose spelling would depend on the locale."""
-    digits, count = sheet.digits, 0
+    digits, count = parser.digits, 0
     while start < end:
         byte, start = data[U(start)], start + 1
         if byte != DOT and count < DECISIVE_DIGITS:

@@ -35,24 +35,24 @@ def _precedes(key: np.uint64, value: float, other_key: np.uint64, other_value: f
 
 
 @part
-def sort_features(sheet: Any, first: int, stop: int) -> None:
+def sort_features(parser: Any, first: int, stop: int) -> None:
     start = first
     while start < stop:
-        _sort_run(sheet, start, min(RUN, stop - start))
+        _sort_run(parser, start, min(RUN, stop - start))
         start += RUN
     width = RUN
     while width < stop - first:
         start = first
         while start + width < stop:
-            _merge(sheet, start, start + width, min(start + 2 * width, stop))
+            _merge(parser, start, start + width, min(start + 2 * width, stop))
             start += 2 * width
         width *= 2
 
 
 @inlined
-def _set_aside(sheet: Any, start: int, count: int) -> None:
+def _set_aside(parser: Any, start: int, count: int) -> None:
     for k in range(count):
-        sheet.spare_keys[U(k)], sheet.spare_values[U(k)] = sheet.keys[U(start + k)], sheet.values[U(start + k)]
+        parser.spare_keys[U(k)], parser.spare_values[U(k)] = parser.keys[U(start + k)], parser.values[U(start + k)]
 
 
 @inlined
@@ -62,15 +62,15 @@ def _head(key: np.uint64) -> int:
 
 
 @inlined
-def _sort_run(sheet: Any, start: int, count: int) -> None:
+def _sort_run(parser: Any, start: int, count: int) -> None:
     """A key's place is the number of smaller ones. Counting them takes no branch, where hashes would foil any guess."""
-    keys, values, heads = sheet.keys, sheet.values, sheet.heads
-    _set_aside(sheet, start, count)
+    keys, values, heads = parser.keys, parser.values, parser.heads
+    _set_aside(parser, start, count)
     for k in range(RUN):
-        heads[U(k)] = _head(sheet.spare_keys[U(k)]) if k < count else 2**31 - 1
+        heads[U(k)] = _head(parser.spare_keys[U(k)]) if k < count else 2**31 - 1
     taken = 0
     for k in range(count):
-        key, value, rank = sheet.spare_keys[U(k)], sheet.spare_values[U(k)], _count_below(heads, heads[U(k)])
+        key, value, rank = parser.spare_keys[U(k)], parser.spare_values[U(k)], _count_below(heads, heads[U(k)])
         while taken >> rank & 1:  # by the same head
             at = U(start + rank)
             if _precedes(key, value, keys[at], values[at]):
@@ -81,14 +81,14 @@ def _sort_run(sheet: Any, start: int, count: int) -> None:
 
 
 @inlined
-def _merge(sheet: Any, start: int, middle: int, stop: int) -> None:
-    keys, values = sheet.keys, sheet.values
+def _merge(parser: Any, start: int, middle: int, stop: int) -> None:
+    keys, values = parser.keys, parser.values
     if keys[U(middle - 1)] < keys[U(middle)]:
         return
-    _set_aside(sheet, start, middle - start)
+    _set_aside(parser, start, middle - start)
     left, right, out = 0, middle, start
     while out < right:
-        key, value = sheet.spare_keys[U(left)], sheet.spare_values[U(left)]
+        key, value = parser.spare_keys[U(left)], parser.spare_values[U(left)]
         other_key, other_value = (keys[U(right)], values[U(right)]) if right < stop else (~U(0), 0.0)
         passed = _precedes(other_key, other_value, key, value)
         keys[U(out)], values[U(out)] = (other_key, other_value) if passed else (key, value)

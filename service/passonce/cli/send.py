@@ -33,16 +33,16 @@ def send(
         raise click.UsageError("give either --url or --redis")
     with console.importing():
         from passonce import training
-        from passonce.cli import sending
-    with console.progress() as progress, sending.own_errors():
+        from passonce.cli import destinations
+    with console.progress() as progress, destinations.own_errors():
         files = training.Files(paths, options, progress)
-        door = sending.Http(url, model, token) if url else sending.Stream(redis or "", model)
-        sender = sending.Sender(files, door, task)
+        destination = destinations.Http(url, model, token) if url else destinations.Stream(redis or "", model)
+        sender = destinations.Sender(files, destination, task)
         try:
             sender.send()
         except BaseException:
             if sender.examples:
-                console.say(f"{door.summary(sender.examples)}, having sent up to {sender.reached}")
+                console.say(f"{destination.summary(sender.examples)}, having sent up to {sender.reached}")
             raise
-    console.warn(files, dict.fromkeys([*(notice.detail for notice in files.notices), *door.warnings()]))
-    console.say(door.summary(sender.examples))
+    console.warn(files, dict.fromkeys([*(notice.detail for notice in files.notices), *destination.warnings()]))
+    console.say(destination.summary(sender.examples))

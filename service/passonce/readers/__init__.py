@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import IO, Any
 
 from passonce.data.batch import Batch
-from passonce.readers import objects, streaming, text, tokens
+from passonce.readers import objects, sequences, streaming, text
 from passonce.readers.reading import OPTIONS, TABLES, Parsed, Reading
 
 __all__ = ["OPTIONS", "Parsed", "Reading", "from_python", "read", "read_many", "stream"]
@@ -15,7 +15,7 @@ __all__ = ["OPTIONS", "Parsed", "Reading", "from_python", "read", "read_many", "
 def read(data: bytes, reading: Reading) -> Parsed:
     """A whole body. A bad row raises `BadInput` with its line, or with `reading.skip` is left out."""
     if reading.input == "tokens":
-        return tokens.read(data, reading)
+        return sequences.read(data, reading)
     if reading.format in TABLES:
         return _tables().read(data, reading)
     return text.read(data, reading)
@@ -35,7 +35,7 @@ def read_many(bodies: Sequence[bytes], reading: Reading) -> tuple[Batch, list[in
 def stream(file: IO[bytes], reading: Reading) -> Iterator[Parsed]:
     """A file or a pipe of any size, a batch at a time, in order and in constant memory."""
     if reading.input == "tokens":
-        return tokens.stream(file, reading)
+        return sequences.stream(file, reading)
     if reading.format in TABLES:
         return _tables().stream(file, reading)
     return streaming.stream(file, reading)
@@ -44,7 +44,7 @@ def stream(file: IO[bytes], reading: Reading) -> Iterator[Parsed]:
 def from_python(x: Any, y: Any, weight: Any, reading: Reading) -> Parsed:
     """One example (a dict, a text or a vector) or many (an iterable of those, a matrix or a frame)."""
     if reading.input == "tokens":
-        return tokens.from_python(x, y, weight, reading)
+        return sequences.from_python(x, y, weight, reading)
     if hasattr(x, "columns") and hasattr(x, "__len__"):
         return objects.with_targets(_tables().read_frame(x, reading, y is not None), y, weight, reading)
     return objects.from_python(x, y, weight, reading)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import IO
 
 from passonce.errors import BadInput
-from passonce.readers import chunks, text
+from passonce.readers import splitting, text
 from passonce.readers.reading import Parsed, Reading
 
 BLOCK = 2**21
@@ -43,12 +43,12 @@ def _outcomes(file: IO[bytes], reading: Reading) -> Generator[Outcome, None, Non
     threads = THREADS if by_line else 1
     pending: deque[tuple[Future[Outcome], Job]] = deque()
     with ThreadPoolExecutor(threads, "passonce-read") as pool:
-        blocks = chunks.blocks(file, BLOCK)
-        if chunks.is_on_disk(file):  # with a pipe, a thread could be left waiting when the caller stops
+        blocks = splitting.blocks(file, BLOCK)
+        if splitting.is_on_disk(file):  # with a pipe, a thread could be left waiting when the caller stops
             blocks = _ahead(blocks, pool)
         for job in (_line_jobs if by_line else _json_jobs)(blocks, reading):
             pending.append((pool.submit(job), job))
-            while len(pending) > 2 * threads + 1 or pending and not chunks.has_more(file):
+            while len(pending) > 2 * threads + 1 or pending and not splitting.has_more(file):
                 if by_line:
                     _lend_a_hand(pending)
                 yield pending.popleft()[0].result()
@@ -89,13 +89,13 @@ def _line_jobs(blocks: Iterator[bytes], reading: Reading) -> Iterator[Job]:
         raise error
 
     try:
-        yield from (partial(parse, *pieces) for pieces in chunks.whole_lines(blocks, reading.format))
+        yield from (partial(parse, *pieces) for pieces in splitting.whole_lines(blocks, reading.format))
     except BadInput as error:
         yield partial(fail, error)  # in its turn, when the lines before it have been counted
 
 
 def _json_jobs(blocks: Iterator[bytes], reading: Reading) -> Iterator[Job]:
-    json = chunks.JsonFeed(reading)
+    json = splitting.JsonFeed(reading)
 
     def parse(block: bytes, last: bool) -> Outcome:
         json.feed(block, last)

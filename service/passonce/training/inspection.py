@@ -71,8 +71,8 @@ class Inspection:
 
     def add_cells(self, block: Block, batch: Batch) -> None:
         """Of the rows that became the batch."""
-        self.dialect, kept = block.layout.dialect, np.flatnonzero(np.isin(block.lines, batch.lines)).tolist()
-        for at, (name, role) in enumerate(zip(block.layout.names, block.layout.roles)):
+        self.dialect, kept = block.schema.dialect, np.flatnonzero(np.isin(block.lines, batch.lines)).tolist()
+        for at, (name, role) in enumerate(zip(block.schema.names, block.schema.roles)):
             column = self.columns.setdefault(at, Column(name, role))
             cells: Sequence[str] = block.cells.get(at, ())
             values = Counter(cells[row].strip() for row in kept if cells and cells[row] != "null")

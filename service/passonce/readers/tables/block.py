@@ -11,13 +11,13 @@ from passonce.data.batch import Faults, Notice
 from passonce.errors import BadInput
 from passonce.readers import text
 from passonce.readers.reading import Parsed, Reading
-from passonce.readers.tables.layout import Layout
+from passonce.readers.tables.schema import Schema
 
 BLOCK_CELLS = 2**16
 
 
 class Block(NamedTuple):
-    layout: Layout
+    schema: Schema
     cells: dict[int, Sequence[str]]  # the JSON of each column that is used
     lines: Sequence[int]
     faults: Faults
@@ -30,7 +30,7 @@ class Block(NamedTuple):
         if self.faults:
             kept = np.delete(np.arange(len(lines)), list(self.faults)) if reading.skip else np.arange(min(self.faults))
             examples, lines = [examples[row] for row in kept.tolist()], lines[kept]
-        as_json = Reading("ndjson", reading.input, None, reading.labelled, reading.skip, self.layout.forced())
+        as_json = Reading("ndjson", reading.input, None, reading.labelled, reading.skip, self.schema.forced())
         try:
             parsed = text.read("".join(examples).encode(), as_json)
         except BadInput as error:
@@ -41,12 +41,12 @@ class Block(NamedTuple):
         batch.lines, batch.notices = lines[batch.lines - 1], batch.notices + self.notices
         refused += [_moved(error, lines) for error in parsed.reasons]
         reasons = sorted(refused, key=lambda error: error.line or 0)[: text.REASONS]
-        columns = list(self.layout.features().values())
-        return Parsed(batch, False, parsed.skipped + len(self.faults), reasons, self.layout.spec_keys(), columns)
+        columns = list(self.schema.features().values())
+        return Parsed(batch, False, parsed.skipped + len(self.faults), reasons, self.schema.spec_keys(), columns)
 
     def examples(self) -> list[str]:
         """One line of JSON a row."""
-        features, roles = self.layout.features(), self.layout.roles
+        features, roles = self.schema.features(), self.schema.roles
         keys = (msgspec.json.encode(name).decode().replace("%", "%%") for name in features.values())
         rest = {at: "y" if roles[at] == "label" else "weight" for at in self.cells if at not in features}
         columns = [self.cells[at] for at in (*features, *rest)]

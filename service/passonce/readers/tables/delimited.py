@@ -10,8 +10,8 @@ from passonce.readers.reading import Reading
 from passonce.readers.tables.block import BLOCK_CELLS, Block
 from passonce.readers.tables.cells import Column, doubts, refuse_wrong_guesses
 from passonce.readers.tables.header import DELIMITERS, Start, find_start
-from passonce.readers.tables.layout import folded
-from passonce.readers.tables.records import Records, lines_of
+from passonce.readers.tables.quoting import Records, lines_of
+from passonce.readers.tables.schema import folded
 
 BLOCK_CHARS = 2**21
 OPENING_LINES, OPENING_CHARS = 100, 2**18  # where the header is looked for
@@ -25,9 +25,9 @@ def blocks(file: IO[bytes], reading: Reading) -> Iterator[Block]:
     if opening:
         start = find_start(opening, first, reading)
         header = f"the header on line {start.header[0]}" if start.header[0] else "no header"
-        start.layout.dialect = f"{encoding}, {start.delimiter!r} between cells, {header}"
+        start.schema.dialect = f"{encoding}, {start.delimiter!r} between cells, {header}"
         if not encoding.startswith("UTF"):  # one bad byte makes a whole file of UTF-8 look like this
-            start.layout.notices.append(Notice("encoding", f"the table is not UTF-8, and was read as {encoding}"))
+            start.schema.notices.append(Notice("encoding", f"the table is not UTF-8, and was read as {encoding}"))
         yield from Table(start, reading).blocks(Records(chain(opening, lines), start.delimiter, first))
 
 
@@ -48,13 +48,13 @@ def _opening(lines: Iterator[str]) -> tuple[int, list[str]]:
 
 class Table:
     def __init__(self, start: Start, reading: Reading) -> None:
-        self.start, self.layout, self.width = start, start.layout, len(start.layout.names)
-        self.least = max((at + 1 for at, name in enumerate(self.layout.names) if name), default=0)
+        self.start, self.schema, self.width = start, start.schema, len(start.schema.names)
+        self.least = max((at + 1 for at, name in enumerate(self.schema.names) if name), default=0)
         self.columns = {
-            at: Column(self.layout.names[at], self.layout.roles[at], reading, start.delimiter)
-            for at in self.layout.used(reading)
+            at: Column(self.schema.names[at], self.schema.roles[at], reading, start.delimiter)
+            for at in self.schema.used(reading)
         }
-        self.notices = dict.fromkeys(self.layout.notices)
+        self.notices = dict.fromkeys(self.schema.notices)
 
     def blocks(self, records: Records) -> Iterator[Block]:
         header_line, header = self.start.header
@@ -91,10 +91,10 @@ class Table:
         refused: Faults = {}
         texts = {at: column.convert(cells[at], lines, refused) for at, column in self.columns.items()}
         refuse_wrong_guesses(list(self.columns.values()))
-        for at, name in enumerate(self.layout.names):
+        for at, name in enumerate(self.schema.names):
             if not name and "".join(cells[at]).strip():
                 self.notices[Notice("columns", f"column {at + 1} has no heading, and is left out")] = None
-        return Block(self.layout, texts, lines, refused | faults, [])
+        return Block(self.schema, texts, lines, refused | faults, [])
 
 
 def _totals(rows: list[list[str]]) -> list[Notice]:

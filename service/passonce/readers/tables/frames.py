@@ -18,7 +18,7 @@ from passonce.data.batch import Faults
 from passonce.errors import BadInput, TooLarge, Unsupported, shown
 from passonce.readers.reading import Reading
 from passonce.readers.tables.block import BLOCK_CELLS, Block
-from passonce.readers.tables.layout import Layout
+from passonce.readers.tables.schema import Schema
 
 NUMERIC = {float, int, bool, type(None)}
 PANDAS_INDEX = "__index_level_"
@@ -27,10 +27,10 @@ WHOLE_CELLS, WHOLE_BYTES = limits.BODY_BYTES // 2, 4 * limits.BODY_BYTES  # Parq
 
 def frame_blocks(frame: Any, reading: Reading) -> Iterator[Block]:
     names = getattr(frame, "column_names", None) or frame.columns  # Arrow's columns are not their names
-    layout, step = Layout.of_header([str(name) for name in names], reading), BLOCK_CELLS // max(len(names), 1) + 1
+    schema, step = Schema.of_header([str(name) for name in names], reading), BLOCK_CELLS // max(len(names), 1) + 1
     for start in range(0, len(frame), step):
         part = frame.iloc[start : start + step] if hasattr(frame, "iloc") else frame.slice(start, step)
-        yield _block(layout, reading, _values_of(part), start, len(part))
+        yield _block(schema, reading, _values_of(part), start, len(part))
 
 
 def parquet_blocks(file: IO[bytes], reading: Reading, whole: bool) -> Iterator[Block]:
@@ -53,12 +53,12 @@ def parquet_blocks(file: IO[bytes], reading: Reading, whole: bool) -> Iterator[B
 
 def _parquet_blocks(parquet: Any, reading: Reading, whole: bool) -> Iterator[Block]:
     names = ["" if name.startswith(PANDAS_INDEX) else name for name in parquet.schema_arrow.names]
-    layout, start, size = Layout.of_header(names, reading), 0, 0
+    schema, start, size = Schema.of_header(names, reading), 0, 0
     for part in parquet.iter_batches(min(BLOCK_CELLS // max(len(names), 1) + 1, 2048), use_threads=False):
         size += part.nbytes
         if whole and (size > WHOLE_BYTES or parquet.metadata.num_rows * len(names) > WHOLE_CELLS):
             raise TooLarge("this Parquet unpacks to more than one request may hold: send it in parts")
-        yield _block(layout, reading, _values_of(part), start, len(part))
+        yield _block(schema, reading, _values_of(part), start, len(part))
         start += len(part)
 
 
@@ -80,11 +80,11 @@ def _arrow_values(column: Any) -> list[Any]:
     return [pairs and dict(pairs) for pairs in values] if pyarrow.types.is_map(column.type) else values
 
 
-def _block(layout: Layout, reading: Reading, values: Callable[[int], list[Any]], start: int, rows: int) -> Block:
+def _block(schema: Schema, reading: Reading, values: Callable[[int], list[Any]], start: int, rows: int) -> Block:
     """A row's line is its number, from 1."""
     faults: Faults = {}
-    cells = {at: _as_json(values(at), layout.names[at], faults) for at in layout.used(reading)}
-    return Block(layout, cells, range(start + 1, start + rows + 1), faults, layout.notices)
+    cells = {at: _as_json(values(at), schema.names[at], faults) for at in schema.used(reading)}
+    return Block(schema, cells, range(start + 1, start + rows + 1), faults, schema.notices)
 
 
 def _as_json(values: list[Any], name: str, faults: Faults) -> Sequence[str]:

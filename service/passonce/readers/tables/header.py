@@ -10,8 +10,8 @@ from passonce.data.batch import Notice
 from passonce.errors import BadInput, shown
 from passonce.readers.reading import Reading, position
 from passonce.readers.tables.cells import MISSING, is_name
-from passonce.readers.tables.layout import Layout, folded
-from passonce.readers.tables.records import Record, Records
+from passonce.readers.tables.quoting import Record, Records
+from passonce.readers.tables.schema import Schema, folded
 
 DELIMITERS = "\t;,|"  # where several fit, the first: a comma may be a decimal one
 QUOTED = re.compile(r""""[^"\t]*"|["']""")
@@ -23,7 +23,7 @@ NUMERAL = re.compile(r"\s*-?[0-9]+([.,][0-9]+)?\s*")
 
 class Start(NamedTuple):
     delimiter: str
-    layout: Layout
+    schema: Schema
     header: Record  # (0, []) if there is none
 
 
@@ -42,11 +42,11 @@ def find_start(lines: Sequence[str], first: int, reading: Reading) -> Start:
     if not _is_header(rows[at][1], [cells for _, cells in rows[at + 1 :]], reading):
         if reading.label is not None and not position(reading.label) and not reading.labelled:
             raise BadInput(f"there is no header, and a model with the label {shown(reading.label)} needs one", first)
-        layout = Layout.of_width(_width(rows, reading), reading)
-        layout.notices += _doubt_of_first_row(rows, reading)
-        return Start(delimiter, layout, (0, []))
+        schema = Schema.of_width(_width(rows, reading), reading)
+        schema.notices += _doubt_of_first_row(rows, reading)
+        return Start(delimiter, schema, (0, []))
     if reading.table_width:  # the model knows its columns by position
-        return Start(delimiter, Layout.of_width(_width(rows[at:], reading), reading), rows[at])
+        return Start(delimiter, Schema.of_width(_width(rows[at:], reading), reading), rows[at])
     return _headed(delimiter, rows, at, reading)
 
 
@@ -70,12 +70,12 @@ def _naming_the_label(splits: dict[str, list[Record]], reading: Reading) -> Star
 
 def _headed(delimiter: str, rows: list[Record], at: int, reading: Reading) -> Start:
     line, header = rows[at]
-    layout = Layout.of_header(header, reading)
+    schema = Schema.of_header(header, reading)
     if any(_filled(cells) >= _filled(header) for _, cells in rows[:at]):
-        layout.notices.append(Notice("header", f"line {line} was taken as the header, and the rows above it left out"))
-    if position(reading.label) and reading.label not in layout.names and len(rows) - at < SURE_ROWS:
-        layout.notices.append(Notice("header", "the first row was taken as a header: to be sure, name the label"))
-    return Start(delimiter, layout, rows[at])
+        schema.notices.append(Notice("header", f"line {line} was taken as the header, and the rows above it left out"))
+    if position(reading.label) and reading.label not in schema.names and len(rows) - at < SURE_ROWS:
+        schema.notices.append(Notice("header", "the first row was taken as a header: to be sure, name the label"))
+    return Start(delimiter, schema, rows[at])
 
 
 def _sniffed(lines: Sequence[str], reading: Reading) -> str:

@@ -11,19 +11,21 @@ import numpy as np
 from passonce import limits
 from passonce.data.batch import Batch, Features, Labels, Names
 from passonce.errors import BadInput, TooLarge, Unsupported
-from passonce.readers import complaints, letters
 from passonce.readers.reading import Parsed, Reading
+from passonce.readers.text import characters, messages
 from passonce_kernels.arrays import Ints
-from passonce_kernels.parsing import json_examples, json_values, sheet
-from passonce_kernels.parsing.libsvm import read_libsvm
+from passonce_kernels.parsing import state
+from passonce_kernels.parsing.json import examples as json_examples
+from passonce_kernels.parsing.json import values as json_values
+from passonce_kernels.parsing.labels import FALSE_LABEL, TRUE_LABEL
+from passonce_kernels.parsing.lines.libsvm import read_libsvm
+from passonce_kernels.parsing.lines.vw import read_vw
 from passonce_kernels.parsing.naming import ROOT, path_of
-from passonce_kernels.parsing.notes import FALSE_LABEL, TRUE_LABEL
-from passonce_kernels.parsing.vw import read_vw
 
 REASONS = 10  # skipped rows whose reason is kept
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-LAYOUT = sheet.layout(limits.ROW_FEATURES, limits.NESTING, limits.NAME_BYTES, limits.BODY_BYTES, limits.LABEL_CHARS)
-REUSED_BELOW = 4 * 2**20  # a reader that was fed more at once may have touched much of its sheet, and is let go
+LAYOUT = state.layout(limits.ROW_FEATURES, limits.NESTING, limits.NAME_BYTES, limits.BODY_BYTES, limits.LABEL_CHARS)
+REUSED_BELOW = 4 * 2**20  # a reader that was fed more at once may have touched much of its record, and is let go
 LINE_KERNELS = {"libsvm": read_libsvm, "vw": read_vw}
 ROLES = {
     "ignore": json_values.IGNORED,
@@ -65,13 +67,13 @@ class Reader:
 
     def __init__(self) -> None:
         memory = mmap.mmap(-1, LAYOUT.itemsize, access=mmap.ACCESS_COPY)  # NumPy would ask for huge pages
-        self.sheets = np.frombuffer(memory, LAYOUT)
-        self.sheet = self.sheets[0]
-        self.arrays = {name: self.sheet[name] for name in LAYOUT.names or () if LAYOUT[name].shape}
-        self.place = np.frombuffer(memory, np.int64, len(sheet.PLACE + sheet.PAGE))
-        self.page = self.place[len(sheet.PLACE) :]
-        self.sheet["note_chars"], self.sheet["name_bytes"] = limits.LABEL_CHARS, limits.NAME_BYTES
-        self.sheet["reports"], self.arrays["paths"][0] = REASONS, ROOT
+        self.records = np.frombuffer(memory, LAYOUT)
+        self.record = self.records[0]
+        self.arrays = {name: self.record[name] for name in LAYOUT.names or () if LAYOUT[name].shape}
+        self.place = np.frombuffer(memory, np.int64, len(state.PLACE + state.PAGE))
+        self.page = self.place[len(state.PLACE) :]
+        self.record["label_chars"], self.record["name_bytes"] = limits.LABEL_CHARS, limits.NAME_BYTES
+        self.record["reports"], self.arrays["paths"][0] = REASONS, ROOT
         self.reading: Reading | None = None
         self.body = np.zeros((1, 3), np.int64)
         self.salt = self.largest = 0
@@ -87,21 +89,21 @@ class Reader:
     def next_batch(self) -> None:
         """Lines count from 1 again, and names and labels are listed anew."""
         self.salt = (self.salt + 0x9E3779B97F4A7C15) % 2**64
-        record = self.sheet
+        record = self.record
         record["salt"], record["line"], record["skipped"], record["label_count"] = self.salt, 1, 0, 0
         self.batch: Batch | None = None
         self.reasons: list[BadInput] = []
 
     def _configure(self, reading: Reading) -> None:
-        record, json = self.sheet, reading.format in ("json", "ndjson")
+        record, json = self.record, reading.format in ("json", "ndjson")
         if not json and reading.format not in LINE_KERNELS:
             raise Unsupported(f"this model does not take the format {reading.format}")
         if not json and reading.columns:
             raise BadInput(f"{reading.format} text has no columns to ignore or to read as a category, text or weight")
-        if len(reading.columns) > sheet.MOST_COLUMNS:
-            raise TooLarge(f"at most {sheet.MOST_COLUMNS:,} columns can be given a role")
-        if json and not self.arrays["letters"][ord("a")]:
-            self.arrays["letters"][:] = letters.table()
+        if len(reading.columns) > state.MOST_COLUMNS:
+            raise TooLarge(f"at most {state.MOST_COLUMNS:,} columns can be given a role")
+        if json and not self.arrays["characters"][ord("a")]:
+            self.arrays["characters"][:] = characters.table()
         flat = json_examples.EITHER if reading.remembered else json_examples.FLAT
         record["shape"] = json_examples.WRAPPED if reading.label is None else flat
         record["labelled"], record["by_line"] = reading.labelled, reading.format == "ndjson"
@@ -112,43 +114,43 @@ class Reader:
 
     def feed(self, data: bytes | memoryview, last: bool = True, bodies: Ints | None = None) -> int:
         """Returns how much was read: all of it, but for a JSON example cut off by an end that is not the `last`."""
-        record, array = self.sheet, np.frombuffer(data, np.uint8)
+        record, array = self.record, np.frombuffer(data, np.uint8)
         record["at"], record["body"], record["last"] = 0, 0, last
-        record["recall"] = min(256 << (array.size // 2**13).bit_length(), sheet.NAMES_RECALLED)
+        record["recall"] = min(256 << (array.size // 2**13).bit_length(), state.NAMES_RECALLED)
         self.largest = max(self.largest, array.size)
         if bodies is None:
             bodies = self.body
             bodies[0, json_examples.END] = array.size
         kernel = LINE_KERNELS.get(self.format)
-        while status := kernel(array, self.sheets) if kernel else json_examples.read_json(array, self.sheets, bodies):
-            if status == sheet.FULL:
+        while status := kernel(array, self.records) if kernel else json_examples.read_json(array, self.records, bodies):
+            if status == state.FULL:
                 self._turn_page()
                 continue
-            self.reasons.append(complaints.error(record, data, self.format))
+            self.reasons.append(messages.error(record, data, self.format))
             if record["fatal"] or not self.skip:
                 raise self.reasons[-1]
         return int(record["at"])
 
     @property
     def lines_read(self) -> int:
-        return int(self.sheet["line"]) - 1
+        return int(self.record["line"]) - 1
 
     @property
     def is_in_array(self) -> bool:
-        return bool(json_examples.FIRST_ITEM <= self.sheet["expected"] <= json_examples.SEPARATOR)
+        return bool(json_examples.FIRST_ITEM <= self.record["expected"] <= json_examples.SEPARATOR)
 
     @property
     def position(self) -> int:
         """How many examples of that array have been read."""
-        return int(self.sheet["position"])
+        return int(self.record["position"])
 
     @property
     def is_passing_over(self) -> bool:
         """Whether it is looking for the end of a broken JSON example."""
-        return bool(self.sheet["expected"] == json_examples.NEXT_LINE)
+        return bool(self.record["expected"] == json_examples.NEXT_LINE)
 
     def take(self) -> Parsed:
-        record = self.sheet
+        record = self.record
         single = self.format == "json" and record["values_read"] == 1
         return Parsed(self._turn_page(), bool(single), int(record["skipped"]), self.reasons)
 
@@ -160,17 +162,17 @@ class Reader:
         x = Features(
             arrays["indptr"][: rows + 1].copy(), arrays["keys"][:size].copy(), arrays["values"][:size].copy(), names
         )
-        table = [BOOLEANS[text] if text in BOOLEANS else text.decode() for text in self._notes("label", labels)]
+        table = [BOOLEANS[text] if text in BOOLEANS else text.decode() for text in self._texts("label", labels)]
         y = Labels(arrays["numbers"][:rows].copy(), arrays["codes"][:rows].copy(), table)
         page = Batch(x, y, arrays["weights"][:rows].copy(), arrays["lines"][:rows].copy())
         if arrays["id_ends"][rows]:
-            page.ids = [text.decode() or None for text in self._notes("id", rows)]
+            page.ids = [text.decode() or None for text in self._texts("id", rows)]
             page.bare = arrays["bare"][:rows].astype(bool) if arrays["bare"][:rows].any() else None
         self.page.fill(0)
         self.batch = page if self.batch is None else _extend(self.batch, page)
         return self.batch
 
-    def _notes(self, kind: str, count: int) -> list[bytes]:
+    def _texts(self, kind: str, count: int) -> list[bytes]:
         if not count:
             return []
         ends = self.arrays[kind + "_ends"][: count + 1].tolist()
@@ -213,7 +215,7 @@ _idle: list[Reader] = []
 
 @contextlib.contextmanager
 def borrowed(reading: Reading) -> Iterator[Reader]:
-    """A reader whose sheet is likely to be in memory, and in the processor's cache, already."""
+    """A reader whose record is likely to be in memory, and in the processor's cache, already."""
     try:
         reader = _idle.pop()
     except IndexError:

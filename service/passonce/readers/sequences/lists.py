@@ -6,7 +6,7 @@ from typing import Any
 from passonce.errors import BadInput, shown
 from passonce.readers.objects import weights_of
 from passonce.readers.reading import Parsed, Reading
-from passonce.readers.tokens.page import SENTENCE, Page
+from passonce.readers.sequences.sentences import SENTENCE, Sentences
 
 
 def from_python(x: Any, y: Any, weight: Any, reading: Reading) -> Parsed:
@@ -18,13 +18,13 @@ def from_python(x: Any, y: Any, weight: Any, reading: Reading) -> Parsed:
     tags = [None] * len(sentences) if y is None else [y] if single else y
     if not isinstance(tags, list) or len(tags) != len(sentences):
         raise BadInput(f"x has {len(sentences):,} sentences, so y must have as many lists of tags")
-    page = Page(reading)
+    found = Sentences(reading)
     for line, (sentence, its_tags) in enumerate(zip(sentences, tags), 1):
         try:
-            page.add(line, _tokens(sentence), _listed(its_tags))
+            found.add(line, _tokens(sentence), _listed(its_tags))
         except BadInput as error:
-            page.refuse(error, line)
-    parsed = page.take(single)
+            found.refuse(error, line)
+    parsed = found.take(single)
     if weight is not None:
         parsed.batch.weights = weights_of(weight, parsed.batch.weights)
     return parsed

@@ -10,9 +10,9 @@ from typing import Any
 from passonce import limits
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers.reading import Parsed
-from passonce.readers.tokens.conll import line_blocks
-from passonce.readers.tokens.page import TOO_LONG, Page
-from passonce.readers.tokens.records import add_record, object_of
+from passonce.readers.sequences.conll import line_blocks
+from passonce.readers.sequences.examples import add_record, object_of
+from passonce.readers.sequences.sentences import TOO_LONG, Sentences
 
 SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 LONGEST_WORD = len("-Infinity")  # or escape. A fault this near the end of a block may be only a cut
@@ -23,7 +23,7 @@ class CutOff(BadInput):
     """A fault that more text might mend."""
 
 
-def read_lines(blocks: Iterable[bytes], page: Page) -> Iterator[Parsed]:
+def read_lines(blocks: Iterable[bytes], found: Sentences) -> Iterator[Parsed]:
     before = 0
     for lines in line_blocks(blocks):
         for number, line in enumerate(lines, before + 1):
@@ -34,24 +34,24 @@ def read_lines(blocks: Iterable[bytes], page: Page) -> Iterator[Parsed]:
                     record, end = _decode(text, 0)
                     if end < len(text):
                         raise BadInput(f"JSON Lines has one example a line, and {shown(text[end:], 40)} follows it")
-                    add_record(page, number, record)
+                    add_record(found, number, record)
             except BadInput as error:
-                page.refuse(BadInput(error.detail) if error.line else error, number)
+                found.refuse(BadInput(error.detail) if error.line else error, number)
         before += len(lines)
-        yield page.take()
+        yield found.take()
 
 
-def read_values(blocks: Iterable[bytes], page: Page) -> Iterator[Parsed]:
+def read_values(blocks: Iterable[bytes], found: Sentences) -> Iterator[Parsed]:
     """Examples and arrays of them, one after another."""
-    reader, decoder = Values(page), codecs.getincrementaldecoder("utf-8")("surrogateescape")
+    reader, decoder = Values(found), codecs.getincrementaldecoder("utf-8")("surrogateescape")
     for block, last in chain(((block, False) for block in blocks), [(b"", True)]):
         reader.feed(decoder.decode(block, last), last)
-        yield page.take(single=last and reader.examples == 1 and not reader.arrays)
+        yield found.take(single=last and reader.examples == 1 and not reader.arrays)
 
 
 class Values:
-    def __init__(self, page: Page) -> None:
-        self.page, self.text, self.at, self.line = page, "", 0, 1
+    def __init__(self, found: Sentences) -> None:
+        self.found, self.text, self.at, self.line = found, "", 0, 1
         self.place, self.position = OUTSIDE, 0  # and the examples that the present array has had
         self.examples = self.arrays = 0
 
@@ -93,17 +93,17 @@ class Values:
             if isinstance(error, CutOff) and not last:
                 raise
             end = self.text.find("\n{", self.at) + 1 or len(self.text)
-            if self.page.reading.skip and not place and end == len(self.text) and not last:
+            if self.found.reading.skip and not place and end == len(self.text) and not last:
                 raise CutOff(error.detail) from None  # the rest of the broken example is still to come
             fault = BadInput(place + error.detail, self.line + (error.line or 1) - 1)
             if place:  # where the array goes on is anyone's guess
                 raise fault from None
-            self.page.refuse(fault, self.line)
+            self.found.refuse(fault, self.line)
         else:
             try:
-                add_record(self.page, self.line, record)
+                add_record(self.found, self.line, record)
             except BadInput as error:
-                self.page.refuse(error, self.line, place)
+                self.found.refuse(error, self.line, place)
         self._advance(end)
         self.place = OUTSIDE if self.place == OUTSIDE else AFTER_ITEM
         self.position, self.examples = self.position + 1, self.examples + 1

@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 
 from passonce_kernels.arrays import Indices
-from passonce_kernels.parsing.sheet import LETTERS
+from passonce_kernels.parsing.state import CHARACTERS
 from passonce_kernels.parsing.strings import BLANK, PUNCTUATION
 
 UNSPACED = [
@@ -27,7 +27,7 @@ VARIATION_SELECTORS = slice(0xFE00, 0xFE10)  # marks, but those of emoji
 @functools.cache
 def table() -> Indices:
     """For each code point, what `strings` in the kernels expects. A word is made of letters, digits, _ and marks."""
-    codes = np.arange(LETTERS, dtype="<i4")
+    codes = np.arange(CHARACTERS, dtype="<i4")
     codes[0xD800:0xE000] = 0
     characters = codes.view("<U1")
     in_words, blank = np.strings.isalnum(characters), np.strings.isspace(characters)

@@ -11,7 +11,7 @@ from typing import IO
 from passonce import limits
 from passonce.data.batch import Notice
 from passonce.errors import BadInput, TooLarge
-from passonce.readers import chunks, tables
+from passonce.readers import splitting, tables
 from passonce.readers.reading import TABLES, Columns, Reading
 from passonce.readers.streaming import moved
 from passonce.readers.tables.block import Block
@@ -52,11 +52,11 @@ def cut(file: IO[bytes], reading: Reading, size: int = PIECE_BYTES) -> Iterator[
         for block in tables.blocks(file, reading):
             yield from _table_pieces(block, reading, size)
         return
-    blocks, before = chunks.blocks(file, size), 0
+    blocks, before = splitting.blocks(file, size), 0
     try:
         for data, position in _json(blocks) if reading.format == "json" else _lines(blocks, reading.format):
             ended = data.count(b"\n")
-            if chunks.returns_end_lines(reading.format):
+            if splitting.returns_end_lines(reading.format):
                 ended += data.count(b"\r") - data.count(b"\r\n")
             yield Piece(data, range(before + 1, before + ended + 2), position)
             before += ended
@@ -65,7 +65,7 @@ def cut(file: IO[bytes], reading: Reading, size: int = PIECE_BYTES) -> Iterator[
 
 
 def _lines(blocks: Iterable[bytes], format: str) -> Iterator[tuple[bytes, int]]:
-    texts = (straddling + rest for straddling, rest in chunks.whole_lines(blocks, format))
+    texts = (straddling + rest for straddling, rest in splitting.whole_lines(blocks, format))
     return ((data, 0) for data in (_sentences(texts) if format == "conll" else texts))
 
 
@@ -78,13 +78,13 @@ def _sentences(texts: Iterable[bytes]) -> Iterator[bytes]:
             yield bytes(held[: found.end()])
             held = held[found.end() :]
         if len(held) > limits.BODY_BYTES:
-            raise TooLarge(f"{chunks.TOO_LONG}: is there an empty line after each sentence?", 1)
+            raise TooLarge(f"{splitting.TOO_LONG}: is there an empty line after each sentence?", 1)
     yield bytes(held)
 
 
 def _json(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
     """A cut through an array gets brackets on both its sides, in place of the comma."""
-    json, opened, position = chunks.JsonFeed(ANY_OBJECT), False, 0
+    json, opened, position = splitting.JsonFeed(ANY_OBJECT), False, 0
     for block, last in chain(((block, False) for block in blocks), [(b"", True)]):
         passing = json.reader.is_passing_over
         data = bytes(json.feed(block, last))
@@ -104,8 +104,8 @@ def _table_pieces(block: Block, reading: Reading, size: int) -> Iterator[Piece]:
     """As JSON Lines, so that the header, the encoding and the delimiter are settled once for the whole file."""
     faults = [BadInput(block.faults[row], block.lines[row]) for row in sorted(block.faults)]
     end = len(block.lines) if reading.skip else min(block.faults, default=len(block.lines))
-    options = {"format": "ndjson", **_listed(block.layout.forced())} | ({"on_error": "skip"} if reading.skip else {})
-    keys, columns, examples = block.layout.spec_keys(), list(block.layout.features().values()), block.examples()
+    options = {"format": "ndjson", **_listed(block.schema.forced())} | ({"on_error": "skip"} if reading.skip else {})
+    keys, columns, examples = block.schema.spec_keys(), list(block.schema.features().values()), block.examples()
     rows = [row for row in range(end) if row not in block.faults]
     step = max(1, len(examples) * size // (sum(map(len, examples)) + 1))
     for part in (rows[at : at + step] for at in range(0, len(rows), step)):

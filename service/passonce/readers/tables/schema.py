@@ -13,7 +13,7 @@ FEATURE_ROLES = (None, "category", "text")
 
 
 @dataclass(slots=True)
-class Layout:
+class Schema:
     names: list[str]  # as users know the columns: by heading, or by position
     roles: list[str | None]  # a `Role`, "label", or None for a feature that is read as it comes
     headed: bool
@@ -21,25 +21,25 @@ class Layout:
     dialect: str = ""  # of a text table, in words
 
     @classmethod
-    def of_header(cls, header: Sequence[str], reading: Reading) -> "Layout":
+    def of_header(cls, header: Sequence[str], reading: Reading) -> "Schema":
         names = [name.strip() for name in header]
-        layout = cls(names, [None if name else "ignore" for name in names], headed=True)
-        layout._assign(reading)
-        layout._number_repeats()
-        return layout
+        schema = cls(names, [None if name else "ignore" for name in names], headed=True)
+        schema._assign(reading)
+        schema._number_repeats()
+        return schema
 
     @classmethod
-    def of_width(cls, width: int, reading: Reading) -> "Layout":
+    def of_width(cls, width: int, reading: Reading) -> "Schema":
         """For a table with no header. One that is to be predicted may lack the label's column."""
         whole = reading.table_width or width
-        layout = cls([str(at + 1) for at in range(whole)], [None] * whole, headed=False)
-        layout._assign(reading)
-        if width == whole - 1 and not reading.labelled and "label" in layout.roles:
-            at = layout.roles.index("label")
-            del layout.names[at], layout.roles[at]
+        schema = cls([str(at + 1) for at in range(whole)], [None] * whole, headed=False)
+        schema._assign(reading)
+        if width == whole - 1 and not reading.labelled and "label" in schema.roles:
+            at = schema.roles.index("label")
+            del schema.names[at], schema.roles[at]
         elif width != whole:
             raise BadInput(f"this table has {width} columns, and the model learned from {whole} with the label")
-        return layout
+        return schema
 
     def features(self) -> dict[int, str]:
         """The features' names, by column. With no header they count from 0, and a lone one, x itself, has none."""

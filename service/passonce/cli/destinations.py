@@ -13,8 +13,8 @@ from passonce import readers, training
 from passonce.cli import console
 from passonce.errors import BadInput, PassonceError
 from passonce.model import Model
-from passonce.readers import pieces
-from passonce.readers.pieces import Piece
+from passonce.readers import requests
+from passonce.readers.requests import Piece
 from passonce.state import Json
 from passonce.training import columns
 from passonce.training.sources import MOST_REASONS, opened
@@ -24,7 +24,7 @@ TAGS = re.compile(rb'"y"\s*:\s*\[')
 RETRIES = 8  # about a minute, which outlasts a restart of the server
 
 
-class Door(Protocol):
+class Destination(Protocol):
     model: Model  # one that has learned nothing, and reads as the server's does, as far as that is known
 
     def remember(self, files: training.Files) -> None:
@@ -105,17 +105,17 @@ class Stream:
 
 
 class Sender:
-    def __init__(self, files: training.Files, door: Door, task: str | None) -> None:
-        self.files, self.door, self.task = files, door, {"task": task} if task else {}
+    def __init__(self, files: training.Files, destination: Destination, task: str | None) -> None:
+        self.files, self.destination, self.task = files, destination, {"task": task} if task else {}
         self.examples, self.reached, self.begun = 0, "", False
 
     def send(self) -> None:
-        files, model = self.files, self.door.model
+        files, model = self.files, self.destination.model
         for number, reading in enumerate(files.readings(model)):
             name, options = files.name(number), {**files.options, "format": reading.format}
             try:
                 with own_errors(), opened(files.paths[number]) as (file, done):
-                    for piece in pieces.cut(file, reading):
+                    for piece in requests.cut(file, reading):
                         self._send(piece, name, piece.options or options)
                         files.progress(name, self.examples, done())
             except PassonceError as error:
@@ -133,9 +133,9 @@ class Sender:
         if piece.data.strip():
             if not self.begun:
                 files.spec_keys, self.begun = piece.spec_keys, True
-                self.door.remember(files)
+                self.destination.remember(files)
             try:
-                reply = self.door.take(piece.data, options | self.task)
+                reply = self.destination.take(piece.data, options | self.task)
             except (BadInput, passonce_client.BadInput) as error:
                 raise BadInput(*piece.place(error.detail, error.line)) from None
             self.examples, self.reached = self.examples + reply["learned"], f"line {piece.last_line} of {name}"

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from passonce import limits
 from passonce.errors import BadInput, TooLarge, shown
-from passonce.readers import chunks
+from passonce.readers import splitting
 from passonce.readers.reading import Parsed, Reading, position
-from passonce.readers.tokens.page import NOT_UTF8, TOO_LONG, Page
+from passonce.readers.sequences.sentences import NOT_UTF8, TOO_LONG, Sentences
 
 DOCUMENT_START = b"-DOCSTART-"
 COMMENT = re.compile(rb"# *([\w.]+ += |new(doc|par)\b)")  # in a file without tabs, where # may be a token too
@@ -17,31 +17,31 @@ U_COLUMNS, U_WORD, U_TAG = 10, 1, 3
 U_NUMBER = re.compile(rb"[0-9]+([-.][0-9]+)?")  # with a range for a contraction, and a fraction for an unspoken word
 
 
-def read(blocks: Iterable[bytes], page: Page) -> Iterator[Parsed]:
-    _check_columns(page.reading)
+def read(blocks: Iterable[bytes], found: Sentences) -> Iterator[Parsed]:
+    _check_columns(found.reading)
     held: list[bytes] = []
     number = size = 0  # of the latest line; of the sentence so far, or -1 once it is refused
     for lines in line_blocks(blocks):
         for number, line in enumerate(lines, number + 1):  # noqa: B020
             if not line.strip() or line.startswith(DOCUMENT_START):
-                _add(page, held, number - len(held))
+                _add(found, held, number - len(held))
                 held, size = [], 0
             elif size >= 0:
                 held.append(line)
                 size += len(line)
                 if size > limits.SENTENCE_BYTES or len(held) > limits.SENTENCE_TOKENS:
-                    page.refuse(TooLarge(f"{TOO_LONG}: is there an empty line after each?"), number + 1 - len(held))
+                    found.refuse(TooLarge(f"{TOO_LONG}: is there an empty line after each?"), number + 1 - len(held))
                     held, size = [], -1
-        yield page.take()
-    _add(page, held, number + 1 - len(held))
-    yield page.take()
+        yield found.take()
+    _add(found, held, number + 1 - len(held))
+    yield found.take()
 
 
 def line_blocks(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
     """The lines that end in each block, less the byte order mark that a file, or each of several joined, may have."""
     before = 0
     try:
-        for straddling, rest in chunks.whole_lines(blocks, "conll"):
+        for straddling, rest in splitting.whole_lines(blocks, "conll"):
             lines = [line.removeprefix(codecs.BOM_UTF8) for line in (straddling + rest).splitlines()]
             before += len(lines)
             yield lines
@@ -49,7 +49,7 @@ def line_blocks(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
         raise TooLarge(error.detail, before + 1) from None
 
 
-def _add(page: Page, lines: list[bytes], first: int) -> None:
+def _add(found: Sentences, lines: list[bytes], first: int) -> None:
     tabbed = bool(lines) and b"\t" in lines[-1].rstrip()
     comments = next((n for n, line in enumerate(lines) if not _is_comment(line, tabbed)), len(lines))
     if comments == len(lines):
@@ -57,13 +57,13 @@ def _add(page: Page, lines: list[bytes], first: int) -> None:
     try:
         rows = _rows(lines[comments:], first + comments)
         is_universal = len(rows[0]) == U_COLUMNS and all(U_NUMBER.fullmatch(row[0]) for row in rows)
-        kept, label = _layout(page.reading, len(rows[0]), is_universal)
+        kept, label = _layout(found.reading, len(rows[0]), is_universal)
         if is_universal and not (rows := [row for row in rows if row[0].isdigit()]):
             raise BadInput("the sentence is empty")
-        tags = [row[label].decode() for row in rows] if page.reading.labelled else None
-        page.add_cells(first + comments, [row[at] for row in rows for at in kept], len(kept), tags)
+        tags = [row[label].decode() for row in rows] if found.reading.labelled else None
+        found.add_cells(first + comments, [row[at] for row in rows for at in kept], len(kept), tags)
     except BadInput as error:
-        page.refuse(error, first + comments)
+        found.refuse(error, first + comments)
 
 
 def _is_comment(line: bytes, tabbed: bool) -> bool:

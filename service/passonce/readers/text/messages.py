@@ -47,9 +47,9 @@ JSON_WORD, LINE_WORD = re.compile(r'"((?:[^"\\]|\\.)*)|(.[^\s,}\]]*)|'), re.comp
 CONTEXT = 100  # bytes quoted, at most
 
 
-def error(sheet: Any, data: bytes | memoryview, format: str) -> BadInput:
+def error(record: Any, data: bytes | memoryview, format: str) -> BadInput:
     """The fault that a kernel has just reported."""
-    fault, at, position = int(sheet["fault"]), int(sheet["fault_at"]), int(sheet["position"])
+    fault, at, position = int(record["fault"]), int(record["fault_at"]), int(record["position"])
     rest = re.split(r"[\r\n]", bytes(data[at : at + CONTEXT]).decode(errors="replace"))[0]
     found = (JSON_WORD if "json" in format else LINE_WORD).match(rest)
     word = found[found.lastindex or 0] if found else rest
@@ -58,7 +58,7 @@ def error(sheet: Any, data: bytes | memoryview, format: str) -> BadInput:
         detail = "this is not UTF-8 text: it holds zero bytes, as UTF-16 does; save it as UTF-8"
     elif position and fault != faults.OPEN_ARRAY:
         detail = f"at example {position} of the array: {detail}"
-    return (TooLarge if fault in PAST_A_LIMIT else BadInput)(detail, int(sheet["fault_line"]))
+    return (TooLarge if fault in PAST_A_LIMIT else BadInput)(detail, int(record["fault_line"]))
 
 
 def _hint(fault: int, rest: str, format: str) -> str:

@@ -20,7 +20,7 @@ from passonce_kernels.parsing.octets import (
     peek_word,
     store_word,
 )
-from passonce_kernels.parsing.sheet import MARGIN, Sheet, begin_row, end_row, refuse
+from passonce_kernels.parsing.state import MARGIN, Parser, begin_row, end_row, refuse
 
 
 @inlined
@@ -47,47 +47,47 @@ def skip_blanks(data: Bytes, at: int) -> int:
 
 
 @part
-def begin_line(data: Bytes, sheet: Sheet) -> int:
+def begin_line(data: Bytes, parser: Parser) -> int:
     """Begin a row. Returns where its first word is."""
-    begin_row(sheet)
-    sheet.room, marked = sheet.spare_keys.size, first_bytes(peek_word(data, sheet.at), 3) == BYTE_ORDER_MARK
-    return skip_blanks(data, sheet.at + 3 * marked)
+    begin_row(parser)
+    parser.room, marked = parser.spare_keys.size, first_bytes(peek_word(data, parser.at), 3) == BYTE_ORDER_MARK
+    return skip_blanks(data, parser.at + 3 * marked)
 
 
 @part
-def end_line(data: Bytes, at: int, sheet: Sheet, has_row: bool) -> bool:
+def end_line(data: Bytes, at: int, parser: Parser, has_row: bool) -> bool:
     """Go on to the next line. Returns whether there is a fault to report."""
     while not ends_line(byte_at(data, at)):
         at += 1
     crlf = (byte_at(data, at) == RETURN) & (byte_at(data, at + 1) == NEWLINE)
-    sheet.at, sheet.line = at + 1 + crlf, sheet.line + 1
-    return has_row and end_row(sheet, sheet.line - 1)
+    parser.at, parser.line = at + 1 + crlf, parser.line + 1
+    return has_row and end_row(parser, parser.line - 1)
 
 
 @part
-def spell(data: Bytes, at: int, stop: int, sheet: Sheet, out: int) -> int:
+def spell(data: Bytes, at: int, stop: int, parser: Parser, out: int) -> int:
     """Copy `data[at:stop]` to `text[out:]`, and return where it ends there."""
-    if out + stop - at > sheet.text.size - MARGIN:
-        refuse(sheet, TOO_LONG, at)
+    if out + stop - at > parser.text.size - MARGIN:
+        refuse(parser, TOO_LONG, at)
         return out
     while at < stop:
         word = peek_word(data, at)
-        store_word(sheet.text, out, word)
+        store_word(parser.text, out, word)
         length = character_length(word) if word & U(0x80) else 1
         if length == 0:
-            refuse(sheet, NOT_UTF8, at)
+            refuse(parser, NOT_UTF8, at)
             break
         at, out = at + length, out + length
     return out
 
 
 @part
-def spell_name(data: Bytes, at: int, stop: int, sheet: Sheet, out: int) -> int:
+def spell_name(data: Bytes, at: int, stop: int, parser: Parser, out: int) -> int:
     """The same for a name, which gets its dot. One that is all digits is a number: 007 is 7."""
     digits = at
     while digits < stop and is_digit(byte_at(data, digits)):
         digits += 1
     while digits == stop and at + 1 < stop and data[U(at)] == ZERO:
         at += 1
-    sheet.text[U(out)] = DOT
-    return spell(data, at, stop, sheet, out + 1)
+    parser.text[U(out)] = DOT
+    return spell(data, at, stop, parser, out + 1)

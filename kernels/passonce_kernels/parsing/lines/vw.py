@@ -19,7 +19,8 @@ from passonce_kernels.parsing.faults import (
     NO_BAR,
     TEXT_LABEL,
 )
-from passonce_kernels.parsing.lines import (
+from passonce_kernels.parsing.lines.pairs import read_plain_pairs
+from passonce_kernels.parsing.lines.words import (
     begin_line,
     byte_at,
     end_line,
@@ -46,30 +47,29 @@ from passonce_kernels.parsing.octets import (
     word_of,
     write_digits,
 )
-from passonce_kernels.parsing.pairs import read_plain_pairs
-from passonce_kernels.parsing.sheet import DONE, FAULT, FULL, Sheet, Sheets, is_full, refuse
+from passonce_kernels.parsing.state import DONE, FAULT, FULL, Parser, Parsers, is_full, refuse
 
 BAR, APOSTROPHE = b"|'"
 HEX, INF, NAN, SMALL_X, SMALL_LETTERS = map(word_of, (b"0x", b"inf", b"nan", b"\0 ", b"   "))
 
 
 @kernel
-def read_vw(data: Bytes, sheets: Sheets) -> int:
-    sheet = sheets[0]
-    while sheet.at < data.size:
-        if is_full(sheet):
+def read_vw(data: Bytes, parsers: Parsers) -> int:
+    parser = parsers[0]
+    while parser.at < data.size:
+        if is_full(parser):
             return FULL
-        at = start = begin_line(data, sheet)
+        at = start = begin_line(data, parser)
         while not _ends_section(byte_at(data, at)):
             at += 1
         has_row = at > start or byte_at(data, at) == BAR
         if byte_at(data, at) != BAR:
-            refuse(sheet, NO_BAR, start)
-        elif sheet.labelled:
-            _read_head(data, start, at, sheet)
-        while not sheet.fault and byte_at(data, at) == BAR:
-            at = _read_section(data, at + 1, sheet)
-        if end_line(data, at, sheet, has_row):
+            refuse(parser, NO_BAR, start)
+        elif parser.labelled:
+            _read_head(data, start, at, parser)
+        while not parser.fault and byte_at(data, at) == BAR:
+            at = _read_section(data, at + 1, parser)
+        if end_line(data, at, parser, has_row):
             return FAULT
     return DONE
 
@@ -93,9 +93,9 @@ def _word_end(data: Bytes, at: int, mark: int) -> int:
 
 
 @part
-def _read_number(data: Bytes, at: int, sheet: Sheet) -> tuple[float, int]:
+def _read_number(data: Bytes, at: int, parser: Parser) -> tuple[float, int]:
     """The word here as a number, or NaN; and how much of it Vowpal Wabbit would take for one."""
-    value, end = read_number(data, at, sheet, False)
+    value, end = read_number(data, at, parser, False)
     if _ends_word(byte_at(data, end)):
         return value, end
     sign = peek(data, at)
@@ -112,77 +112,77 @@ def _read_number(data: Bytes, at: int, sheet: Sheet) -> tuple[float, int]:
 
 
 @inlined
-def _read_head(data: Bytes, at: int, bar: int, sheet: Sheet) -> None:
+def _read_head(data: Bytes, at: int, bar: int, parser: Parser) -> None:
     """The last word is a tag, and is dropped, if it touches the bar or starts with an apostrophe."""
     count = 0
-    while at < bar and not sheet.fault:
+    while at < bar and not parser.fault:
         end = _word_end(data, at, BAR)
         following = skip_blanks(data, end)
-        value, _ = _read_number(data, at, sheet)
+        value, _ = _read_number(data, at, parser)
         if end == bar or (following == bar) & (data[U(at)] == APOSTROPHE):
             if (count == 0) & (value == value):
-                refuse(sheet, LABEL_AT_BAR, at)
+                refuse(parser, LABEL_AT_BAR, at)
         elif count == 0:
-            sheet.numbers[U(sheet.rows)] = value
+            parser.numbers[U(parser.rows)] = value
             if not abs(value) < np.inf:
-                refuse(sheet, TEXT_LABEL, at)
+                refuse(parser, TEXT_LABEL, at)
         elif (count > 2) | (value != value):
-            refuse(sheet, BAD_HEAD, at)
+            refuse(parser, BAD_HEAD, at)
         elif count == 1:
-            sheet.weights[U(sheet.rows)] = value
+            parser.weights[U(parser.rows)] = value
             if not 0 <= value < np.inf:
-                refuse(sheet, BAD_WEIGHT, at)
+                refuse(parser, BAD_WEIGHT, at)
         elif value != 0:
-            refuse(sheet, HAS_BASE, at)
+            refuse(parser, HAS_BASE, at)
         for k in range(end, following):
             if data[U(k)] != SPACE:
-                refuse(sheet, BAD_HEAD, at)
+                refuse(parser, BAD_HEAD, at)
         count, at = count + 1, following
 
 
 @inlined
-def _read_section(data: Bytes, at: int, sheet: Sheet) -> int:
+def _read_section(data: Bytes, at: int, parser: Parser) -> int:
     """Read a namespace and its features. Returns where they end."""
     space, start, scale, end = ROOT, 0, 1.0, _word_end(data, at, COLON)
     if end > at:
-        sheet.text[0], start = DOT, spell(data, at, end, sheet, 1)
-        space = extend(sheet, ROOT, 1, start, FIELD)
+        parser.text[0], start = DOT, spell(data, at, end, parser, 1)
+        space = extend(parser, ROOT, 1, start, FIELD)
     if byte_at(data, end) == COLON:
-        scale, end = _read_number(data, skip_blanks(data, end + 1), sheet)
+        scale, end = _read_number(data, skip_blanks(data, end + 1), parser)
         if start == 0 or not abs(scale) < np.inf:
-            refuse(sheet, BAD_SCALE, at)
+            refuse(parser, BAD_SCALE, at)
     at, unnamed = skip_blanks(data, end), 0
-    while not sheet.fault and not _ends_section(byte_at(data, at)):
-        end = read_plain_pairs(data, at, sheet) if start == 0 else at
+    while not parser.fault and not _ends_section(byte_at(data, at)):
+        end = read_plain_pairs(data, at, parser) if start == 0 else at
         if end > at:
             at = skip_blanks(data, end)
             continue
         end = _word_end(data, at, COLON)
         if end > at:
-            name_end = spell_name(data, at, end, sheet, start)
+            name_end = spell_name(data, at, end, parser, start)
         else:
-            sheet.text[U(start)] = DOT
-            name_end, unnamed = write_digits(sheet.text, start + 1, unnamed), unnamed + 1
-        path = extend(sheet, space, start + 1, name_end, FIELD)
-        at = skip_blanks(data, _read_value(data, at, end, sheet, path, name_end, start == 0, scale))
+            parser.text[U(start)] = DOT
+            name_end, unnamed = write_digits(parser.text, start + 1, unnamed), unnamed + 1
+        path = extend(parser, space, start + 1, name_end, FIELD)
+        at = skip_blanks(data, _read_value(data, at, end, parser, path, name_end, start == 0, scale))
     return at
 
 
 @inlined
 def _read_value(
-    data: Bytes, name: int, at: int, sheet: Sheet, path: np.uint64, name_end: int, outermost: bool, scale: float
+    data: Bytes, name: int, at: int, parser: Parser, path: np.uint64, name_end: int, outermost: bool, scale: float
 ) -> int:
     """Add the feature whose name is `data[name:at]`. Returns where its value ends."""
     value, end = 1.0, at
     if byte_at(data, at) == COLON:
         start = skip_blanks(data, at + 1)
-        value, end = _read_number(data, start, sheet)
+        value, end = _read_number(data, start, parser)
         if (end == start) & (at > name) and not _ends_word(byte_at(data, start)):
-            end, sheet.text[U(name_end)] = _word_end(data, start, BAR), EQUALS
-            text_end = spell(data, start, end, sheet, name_end + 1)
-            add_named(sheet, CATEGORY, extend(sheet, path, name_end + 1, text_end, VALUE), text_end, 1.0)
+            end, parser.text[U(name_end)] = _word_end(data, start, BAR), EQUALS
+            text_end = spell(data, start, end, parser, name_end + 1)
+            add_named(parser, CATEGORY, extend(parser, path, name_end + 1, text_end, VALUE), text_end, 1.0)
             return end
     if not abs(value * scale) < np.inf:
-        refuse(sheet, INFINITE if value == value else BAD_FEATURE, name)
-    add_number(sheet, path, name_end, outermost, value * scale)
+        refuse(parser, INFINITE if value == value else BAD_FEATURE, name)
+    add_number(parser, path, name_end, outermost, value * scale)
     return end

@@ -22,7 +22,7 @@ from passonce_kernels.parsing.octets import (
     places_within,
     trailing_zeros,
 )
-from passonce_kernels.parsing.sheet import Sheet
+from passonce_kernels.parsing.state import Parser
 
 STRETCH = 2 * WINDOW
 AHEAD = 2048  # bytes by which prefetching leads, since another core may have read the block
@@ -31,24 +31,24 @@ FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 
 
 @part
-def read_plain_pairs(data: Bytes, at: int, sheet: Sheet) -> int:
-    first = sheet.size
-    at, count = _cut(data, at, sheet, first)
+def read_plain_pairs(data: Bytes, at: int, parser: Parser) -> int:
+    first = parser.size
+    at, count = _cut(data, at, parser, first)
     for k in range(0, count, 4):
-        values_of(sheet.keys, first + k)
-        values_of(sheet.wholes, k)
-        values_of(sheet.fractions, k)
+        values_of(parser.keys, first + k)
+        values_of(parser.wholes, k)
+        values_of(parser.fractions, k)
     for k in range(count):
-        hundred_millionths = np.int32(sheet.wholes[U(k)]) * 1e8 + np.int32(sheet.fractions[U(k)])
-        sheet.values[U(first + k)] *= hundred_millionths / 1e8  # both are exact, so this rounds once
-    sheet.size, sheet.room = first + count, sheet.room - count
+        hundred_millionths = np.int32(parser.wholes[U(k)]) * 1e8 + np.int32(parser.fractions[U(k)])
+        parser.values[U(first + k)] *= hundred_millionths / 1e8  # both are exact, so this rounds once
+    parser.size, parser.room = first + count, parser.room - count
     return at
 
 
 @inlined
-def _cut(data: Bytes, at: int, sheet: Sheet, first: int) -> tuple[int, int]:
+def _cut(data: Bytes, at: int, parser: Parser, first: int) -> tuple[int, int]:
     """Leave each value as a factor, which is mostly its sign, times `whole`.`fraction`. Returns also how many."""
-    count, room, last = 0, sheet.room, data.size - 2 * STRETCH
+    count, room, last = 0, parser.room, data.size - 2 * STRETCH
     stretch, blanks = at - STRETCH, U(0)
     while count < room and at < last:
         if not blanks:
@@ -73,11 +73,11 @@ def _cut(data: Bytes, at: int, sheet: Sheet, first: int) -> tuple[int, int]:
             whole = _digits(data, at + start, point - start)
             fraction = load_word(data, at + point + 1) & FIRST_BYTES[U(decimals)]
         else:
-            (factor, stop), whole, fraction = read_number(data, at + colon + 1, sheet, False), ONE, U(0)
+            (factor, stop), whole, fraction = read_number(data, at + colon + 1, parser, False), ONE, U(0)
             if not abs(factor) < np.inf or stop < at + end:
                 break
-        sheet.keys[U(first + count)], sheet.values[U(first + count)] = _digits(data, at, colon), factor
-        sheet.wholes[U(count)], sheet.fractions[U(count)] = whole, fraction
+        parser.keys[U(first + count)], parser.values[U(first + count)] = _digits(data, at, colon), factor
+        parser.wholes[U(count)], parser.fractions[U(count)] = whole, fraction
         count, at = count + 1, at + end + 1
         if ending == NEWLINE:
             return at - 1, count

@@ -13,12 +13,12 @@ from passonce_kernels.parsing.faults import INFINITE_SUM, TOO_MANY
 from passonce_kernels.parsing.octets import U
 from passonce_kernels.parsing.sorting import RUN, sort_features
 
-Sheet = Any
-Sheets = Any  # an array of one, which numba takes from Python far faster than a record
+Parser = Any
+Parsers = Any  # an array of one, which numba takes from Python far faster than a record
 
 PAGE_ROWS, PAGE_FEATURES = 2**14, 2**18
 NAMES_RECALLED, LABELS_RECALLED, MOST_COLUMNS = 2**16, 2**11, 2**16
-LETTERS = 0x20000  # the code points that the table of letters covers
+CHARACTERS = 0x20000  # the code points that the table of letters covers
 MARGIN = 64  # items kept free at the end of an array, for whole words and vectors, and for short suffixes
 DONE, FULL, FAULT = range(3)  # why a kernel returned
 BROKEN = 2**62  # a position past the end of any input, so that whatever reads on from it stops at once
@@ -27,12 +27,12 @@ BROKEN = 2**62  # a position past the end of any input, so that whatever reads o
 PLACE = ("at", "line", "body", "expected", "indented", "position", "values_read", "label_count", "skipped", "fatal")
 PAGE = ("rows", "size", "named", "labels")
 ROW = ("room", "fault", "fault_at", "fault_line", "broken")
-OPTIONS = ("labelled", "by_line", "last", "shape", "columns", "reports", "note_chars", "name_bytes", "recall")
+OPTIONS = ("labelled", "by_line", "last", "shape", "columns", "reports", "label_chars", "name_bytes", "recall")
 
 
-def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, note_chars: int) -> np.dtype:
+def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, label_chars: int) -> np.dtype:
     """The record for these limits. A note is a label or an id."""
-    features, notes, levels = PAGE_FEATURES + row_features, PAGE_ROWS + 2, nesting + 1
+    features, rows, levels = PAGE_FEATURES + row_features, PAGE_ROWS + 2, nesting + 1
     fields: list[Any] = [(name, np.int64) for name in PLACE + PAGE + ROW + OPTIONS]
     fields += [("salt", np.uint64), ("label_path", np.uint64)]
     arrays = {
@@ -44,16 +44,16 @@ def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, no
         "counts": (np.int64, levels),
         "digits": (np.uint8, 832),
         # The page.
-        "indptr": (np.int64, notes),
-        "numbers": (np.float64, notes),
-        "codes": (np.int32, notes),
-        "weights": (np.float64, notes),
-        "lines": (np.int64, notes),
-        "bare": (np.uint8, notes),
-        "id_ends": (np.int64, notes),
-        "label_ends": (np.int64, notes),
-        "id_text": (np.uint8, notes * 4 * note_chars),
-        "label_text": (np.uint8, notes * 4 * note_chars),
+        "indptr": (np.int64, rows),
+        "numbers": (np.float64, rows),
+        "codes": (np.int32, rows),
+        "weights": (np.float64, rows),
+        "lines": (np.int64, rows),
+        "bare": (np.uint8, rows),
+        "id_ends": (np.int64, rows),
+        "label_ends": (np.int64, rows),
+        "id_text": (np.uint8, rows * 4 * label_chars),
+        "label_text": (np.uint8, rows * 4 * label_chars),
         "keys": (np.uint64, features + MARGIN),
         "values": (np.float64, features),
         "name_keys": (np.uint64, features),
@@ -66,7 +66,7 @@ def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, no
         "recent_codes": (np.int32, LABELS_RECALLED),
         "column_paths": (np.uint64, MOST_COLUMNS),
         "column_roles": (np.int64, MOST_COLUMNS),
-        "letters": (np.int32, LETTERS),
+        "characters": (np.int32, CHARACTERS),
         # Scratch. `text` spells the feature being read, such as `.user.town=Köln`.
         "heads": (np.int32, RUN),
         "spare_keys": (np.uint64, row_features),
@@ -79,71 +79,71 @@ def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, no
 
 
 @inlined
-def is_full(sheet: Sheet) -> bool:
-    return (max(sheet.rows, sheet.labels) >= PAGE_ROWS) | (max(sheet.size, sheet.named) >= PAGE_FEATURES)
+def is_full(parser: Parser) -> bool:
+    return (max(parser.rows, parser.labels) >= PAGE_ROWS) | (max(parser.size, parser.named) >= PAGE_FEATURES)
 
 
 @part
-def begin_row(sheet: Sheet) -> None:
-    row = U(sheet.rows)
-    sheet.size, sheet.fault, sheet.broken = sheet.indptr[row], 0, 0
-    sheet.numbers[row], sheet.codes[row], sheet.weights[row], sheet.bare[row] = np.nan, -1, 1.0, False
-    sheet.id_ends[row + U(1)] = sheet.id_ends[row]
+def begin_row(parser: Parser) -> None:
+    row = U(parser.rows)
+    parser.size, parser.fault, parser.broken = parser.indptr[row], 0, 0
+    parser.numbers[row], parser.codes[row], parser.weights[row], parser.bare[row] = np.nan, -1, 1.0, False
+    parser.id_ends[row + U(1)] = parser.id_ends[row]
 
 
 @part
-def end_row(sheet: Sheet, line: int) -> bool:
+def end_row(parser: Parser, line: int) -> bool:
     """Keep the row, or leave it out if it has a fault. Returns whether the caller wants to hear of that."""
-    first = sheet.indptr[U(sheet.rows)]
-    if not sheet.fault:
-        sum_repeats(sheet, first)
-    if sheet.fault:
-        sheet.size, sheet.fault_line = first, line
-        sheet.skipped += 1
-        return sheet.skipped <= sheet.reports or sheet.fatal != 0
-    sheet.lines[U(sheet.rows)] = line
-    sheet.rows += 1
-    sheet.indptr[U(sheet.rows)] = sheet.size
+    first = parser.indptr[U(parser.rows)]
+    if not parser.fault:
+        sum_repeats(parser, first)
+    if parser.fault:
+        parser.size, parser.fault_line = first, line
+        parser.skipped += 1
+        return parser.skipped <= parser.reports or parser.fatal != 0
+    parser.lines[U(parser.rows)] = line
+    parser.rows += 1
+    parser.indptr[U(parser.rows)] = parser.size
     return False
 
 
 @part
-def refuse(sheet: Sheet, fault: int, at: int) -> None:
+def refuse(parser: Parser, fault: int, at: int) -> None:
     """Note the row's first fault. Reading can go on to the row's end."""
-    if not sheet.fault:
-        sheet.fault, sheet.fault_at = fault, at
+    if not parser.fault:
+        parser.fault, parser.fault_at = fault, at
 
 
 @part
-def give_up(sheet: Sheet, fault: int, at: int) -> int:
+def give_up(parser: Parser, fault: int, at: int) -> int:
     """Note a fault that nothing can be read past, and return the position to go on from."""
-    if not sheet.broken:
-        sheet.fault, sheet.fault_at, sheet.broken = fault, at, 1
+    if not parser.broken:
+        parser.fault, parser.fault_at, parser.broken = fault, at, 1
     return BROKEN
 
 
 @inlined
-def add(sheet: Sheet, key: np.uint64, value: float) -> bool:
+def add(parser: Parser, key: np.uint64, value: float) -> bool:
     """Add a feature to the row, if it has room."""
-    if sheet.room == 0:
-        refuse(sheet, TOO_MANY, 0)
+    if parser.room == 0:
+        refuse(parser, TOO_MANY, 0)
         return False
-    size = sheet.size
-    sheet.keys[U(size)], sheet.values[U(size)] = key, value
-    sheet.size, sheet.room = size + 1, sheet.room - 1
+    size = parser.size
+    parser.keys[U(size)], parser.values[U(size)] = key, value
+    parser.size, parser.room = size + 1, parser.room - 1
     return True
 
 
 @part
-def sum_repeats(sheet: Sheet, first: int) -> None:
+def sum_repeats(parser: Parser, first: int) -> None:
     """Sort the features from `first` on, and sum those of one key. NaN counts only where it stands alone."""
-    keys, values, size = sheet.keys, sheet.values, sheet.size
+    keys, values, size = parser.keys, parser.values, parser.size
     k = first + 1
     while k < size and keys[U(k - 1)] < keys[U(k)]:
         k += 1
     if k >= size:
         return
-    sort_features(sheet, first, size)
+    sort_features(parser, first, size)
     last, k = U(first), first + 1
     while k < size:
         key, value = keys[U(k)], values[U(k)]
@@ -153,6 +153,6 @@ def sum_repeats(sheet: Sheet, first: int) -> None:
         elif value == value:
             values[last] = values[last] + value if values[last] == values[last] else value
             if abs(values[last]) == np.inf:
-                refuse(sheet, INFINITE_SUM, 0)
+                refuse(parser, INFINITE_SUM, 0)
         k += 1
-    sheet.size = np.int64(last) + 1
+    parser.size = np.int64(last) + 1

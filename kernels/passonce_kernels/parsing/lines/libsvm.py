@@ -6,32 +6,40 @@ from passonce_kernels.arrays import Bytes
 from passonce_kernels.compiler.jit import kernel
 from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.faults import INFINITE, NO_PAIR, TEXT_LABEL
-from passonce_kernels.parsing.lines import begin_line, byte_at, end_line, ends_line, is_blank, skip_blanks, spell_name
+from passonce_kernels.parsing.lines.pairs import read_plain_pairs
+from passonce_kernels.parsing.lines.words import (
+    begin_line,
+    byte_at,
+    end_line,
+    ends_line,
+    is_blank,
+    skip_blanks,
+    spell_name,
+)
 from passonce_kernels.parsing.naming import FIELD, ROOT, add_number, extend
 from passonce_kernels.parsing.numbers import read_number
 from passonce_kernels.parsing.octets import COLON, U, first_bytes, is_digit, peek, peek_word, word_of
-from passonce_kernels.parsing.pairs import read_plain_pairs
-from passonce_kernels.parsing.sheet import DONE, FAULT, FULL, Sheet, Sheets, is_full, refuse
+from passonce_kernels.parsing.state import DONE, FAULT, FULL, Parser, Parsers, is_full, refuse
 
 COMMENT = ord("#")
 QUERY = word_of(b"qid:")
 
 
 @kernel
-def read_libsvm(data: Bytes, sheets: Sheets) -> int:
-    sheet = sheets[0]
-    while sheet.at < data.size:
-        if is_full(sheet):
+def read_libsvm(data: Bytes, parsers: Parsers) -> int:
+    parser = parsers[0]
+    while parser.at < data.size:
+        if is_full(parser):
             return FULL
-        at = begin_line(data, sheet)
+        at = begin_line(data, parser)
         has_row = not _ends_row(byte_at(data, at))
         if has_row:
-            at = _read_head(data, at, sheet)
-        while not sheet.fault and not _ends_row(byte_at(data, at)):
-            at = skip_blanks(data, read_plain_pairs(data, at, sheet))
+            at = _read_head(data, at, parser)
+        while not parser.fault and not _ends_row(byte_at(data, at)):
+            at = skip_blanks(data, read_plain_pairs(data, at, parser))
             if not _ends_row(byte_at(data, at)):
-                at = skip_blanks(data, _read_pair(data, at, sheet))
-        if end_line(data, at, sheet, has_row):
+                at = skip_blanks(data, _read_pair(data, at, parser))
+        if end_line(data, at, parser, has_row):
             return FAULT
     return DONE
 
@@ -54,17 +62,17 @@ def _skip_digits(data: Bytes, at: int) -> int:
 
 
 @inlined
-def _read_head(data: Bytes, at: int, sheet: Sheet) -> int:
+def _read_head(data: Bytes, at: int, parser: Parser) -> int:
     """Read the label and pass the query id, either of which may be absent."""
     end = at
     while not _ends_word(byte_at(data, end)) and data[U(end)] != COLON:
         end += 1
     if byte_at(data, end) != COLON:
-        if sheet.labelled:
-            label, stop = read_number(data, at, sheet, False)
-            sheet.numbers[U(sheet.rows)] = label
+        if parser.labelled:
+            label, stop = read_number(data, at, parser, False)
+            parser.numbers[U(parser.rows)] = label
             if stop != end or not abs(label) < np.inf:
-                refuse(sheet, TEXT_LABEL, at)
+                refuse(parser, TEXT_LABEL, at)
         at = skip_blanks(data, end)
     if first_bytes(peek_word(data, at), 4) == QUERY:
         end = _skip_digits(data, at + 4)
@@ -74,14 +82,14 @@ def _read_head(data: Bytes, at: int, sheet: Sheet) -> int:
 
 
 @inlined
-def _read_pair(data: Bytes, at: int, sheet: Sheet) -> int:
+def _read_pair(data: Bytes, at: int, parser: Parser) -> int:
     colon = _skip_digits(data, at)
-    value, end = read_number(data, colon + 1, sheet, False)
+    value, end = read_number(data, colon + 1, parser, False)
     if (colon == at) | (peek(data, colon) != COLON) | (value != value) | (not _ends_word(byte_at(data, end))):
-        refuse(sheet, NO_PAIR, at)
+        refuse(parser, NO_PAIR, at)
         return at
     if abs(value) == np.inf:
-        refuse(sheet, INFINITE, at)
-    name_end = spell_name(data, at, colon, sheet, 0)
-    add_number(sheet, extend(sheet, ROOT, 1, name_end, FIELD), name_end, True, value)
+        refuse(parser, INFINITE, at)
+    name_end = spell_name(data, at, colon, parser, 0)
+    add_number(parser, extend(parser, ROOT, 1, name_end, FIELD), name_end, True, value)
     return end

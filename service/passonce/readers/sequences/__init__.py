@@ -7,12 +7,12 @@ from typing import IO
 from passonce import limits
 from passonce.data.batch import Batch
 from passonce.errors import TooLarge, Unsupported
-from passonce.readers import chunks
+from passonce.readers import splitting
 from passonce.readers.reading import Parsed, Reading
+from passonce.readers.sequences import conll, json_text
+from passonce.readers.sequences.lists import from_python
+from passonce.readers.sequences.sentences import Sentences
 from passonce.readers.text import REASONS
-from passonce.readers.tokens import conll, json_text
-from passonce.readers.tokens.lists import from_python
-from passonce.readers.tokens.page import Page
 
 __all__ = ["from_python", "read", "stream"]
 
@@ -41,4 +41,4 @@ def _parts(file: IO[bytes], reading: Reading) -> Iterator[Parsed]:
     """What each block completes, and at last what the end does."""
     if reading.format not in READERS:
         raise Unsupported(f"this model learns from sentences, and not from {reading.format}: send JSON or CoNLL")
-    return READERS[reading.format](chunks.blocks(file, BLOCK), Page(reading))
+    return READERS[reading.format](splitting.blocks(file, BLOCK), Sentences(reading))

@@ -6,7 +6,7 @@ from typing import Any
 from passonce import limits
 from passonce.errors import BadInput, shown
 from passonce.readers.reading import Reading
-from passonce.readers.tokens.page import Page, utf8
+from passonce.readers.sequences.sentences import Sentences, utf8
 
 KEYS = {"x", "y", "weight", "id"}
 EXAMPLE = '{"x": ["Ada", "left"], "y": ["B-PER", "O"]}'
@@ -21,12 +21,12 @@ def object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record if len(record) == len(pairs) else Repeating(record)
 
 
-def add_record(page: Page, line: int, record: Any) -> None:
+def add_record(found: Sentences, line: int, record: Any) -> None:
     if not isinstance(record, dict):
         raise BadInput(f"expected an object, not {shown(record)}; an example looks like {EXAMPLE}")
     if isinstance(record, Repeating):
         raise BadInput("a key appears twice")
-    reading = page.reading
+    reading = found.reading
     is_ordinary = record.keys() <= KEYS and ("x" in record or "id" in record)
     if reading.label is not None and not (reading.remembered and is_ordinary):
         record = _from_flat(record, reading)
@@ -36,7 +36,7 @@ def add_record(page: Page, line: int, record: Any) -> None:
     elif reading.named:
         raise BadInput("only flat records and CoNLL text have columns to ignore or to weigh by")
     weight = _weight(record.get("weight")) if reading.labelled else 1.0
-    page.add(line, record.get("x"), record.get("y"), weight, _id(record.get("id")))
+    found.add(line, record.get("x"), record.get("y"), weight, _id(record.get("id")))
 
 
 def _from_flat(record: dict[str, Any], reading: Reading) -> dict[str, Any]:

@@ -1,0 +1,192 @@
+"""JSON examples: one, an array of them, or one after another."""
+
+import numpy as np
+
+from passonce_kernels.arrays import Bytes, Ints
+from passonce_kernels.compiler.jit import kernel
+from passonce_kernels.compiler.subroutines import inlined
+from passonce_kernels.parsing.faults import CUT_OFF, NO_COMMA, NO_OBJECT, NO_X, OPEN_ARRAY, REPEATED_KEY, UNKNOWN_KEY
+from passonce_kernels.parsing.json.fields import read_plain_fields
+from passonce_kernels.parsing.json.tokens import (
+    CLOSE_LIST,
+    CLOSE_OBJECT,
+    NULL,
+    OPEN_LIST,
+    OPEN_OBJECT,
+    skip_space,
+    unexpected,
+)
+from passonce_kernels.parsing.json.values import (
+    AS_FEATURE,
+    AS_ID,
+    AS_LABEL,
+    AS_WEIGHT,
+    IGNORED,
+    read_name,
+    read_value,
+)
+from passonce_kernels.parsing.naming import path_of
+from passonce_kernels.parsing.octets import (
+    BYTE_ORDER_MARK,
+    COMMA,
+    NEWLINE,
+    RETURN,
+    SPACE,
+    TAB,
+    U,
+    first_bytes,
+    peek,
+    peek_word,
+)
+from passonce_kernels.parsing.state import DONE, FAULT, FULL, Parser, Parsers, begin_row, end_row, is_full, refuse
+
+WRAPPED, FLAT, EITHER = range(3)  # `parser.shape`: {"x": ..., "y": ...}; a record that holds its label; whichever fits
+# `parser.expected`: outside any array; in one after its bracket, a comma or an example; past a broken example.
+ANYTHING, FIRST_ITEM, ITEM, SEPARATOR, NEXT_LINE = range(5)
+END, ROWS, SINGLE = range(3)  # the columns of `bodies`
+X, Y, WEIGHT, ID = (U(path_of(name)) for name in ("x", "y", "weight", "id"))
+HAS_X, HAS_Y, HAS_WEIGHT, HAS_ID, HAS_OTHER, HAS_FEATURES = 1, 2, 4, 8, 16, 32
+
+
+@kernel
+def read_json(data: Bytes, parsers: Parsers, bodies: Ints) -> int:
+    """Read bodies laid end to end. Given where each ends, it counts its rows and says if it was one lone object."""
+    parser = parsers[0]
+    while parser.body < bodies.shape[0]:
+        body, before = U(parser.body), parser.rows
+        status = _read_body(data[: bodies[body, END]], parser)
+        bodies[body, ROWS] += parser.rows - before
+        if status != DONE:
+            return status
+        bodies[body, SINGLE] = parser.values_read == 1
+        parser.body += 1
+        if parser.body < bodies.shape[0]:
+            parser.line, parser.values_read = 1, 0
+    return DONE
+
+
+@inlined
+def _read_body(data: Bytes, parser: Parser) -> int:
+    """Unless this is the `last` of the input, an example that runs past its end is left for the next call."""
+    while parser.at < data.size:
+        at, expected = parser.at, parser.expected
+        byte, parser.at = peek(data, at), at + 1
+        if byte == NEWLINE:
+            parser.line, parser.indented = parser.line + 1, 0
+            if expected == NEXT_LINE and (parser.by_line or _starts_value(peek(data, at + 1))):
+                parser.expected = ANYTHING
+        elif (expected == NEXT_LINE) | (byte == SPACE) | (byte == TAB) | (byte == RETURN):
+            parser.indented = 1
+        elif (byte == COMMA) & (expected == SEPARATOR):
+            parser.expected = ITEM
+        elif (byte == CLOSE_LIST) & ((expected == FIRST_ITEM) | (expected == SEPARATOR)):
+            parser.expected, parser.position = ANYTHING, 0
+        elif (byte == OPEN_LIST) & (expected == ANYTHING) & (parser.by_line == 0):
+            parser.expected, parser.values_read = FIRST_ITEM, 2
+        elif expected == SEPARATOR:
+            return _refuse_array(parser, NO_COMMA, at)
+        elif byte == 0xEF and first_bytes(peek_word(data, at), 3) == BYTE_ORDER_MARK:
+            parser.at = at + 3
+        else:
+            parser.at, line = at, parser.line
+            if is_full(parser):
+                return FULL
+            stop = _read_example(data, at, parser)
+            if (parser.fault == CUT_OFF) & (parser.last == 0):
+                parser.line = line
+                begin_row(parser)
+                return DONE
+            _move_on(parser, stop, line)
+            if end_row(parser, line):
+                return FAULT
+    if parser.last and FIRST_ITEM <= parser.expected <= SEPARATOR:
+        return _refuse_array(parser, OPEN_ARRAY, data.size)
+    return DONE
+
+
+@inlined
+def _starts_value(byte: int) -> bool:
+    return (byte > SPACE) & (byte != CLOSE_OBJECT) & (byte != CLOSE_LIST)
+
+
+@inlined
+def _refuse_array(parser: Parser, fault: int, at: int) -> int:
+    parser.fault, parser.fault_at, parser.fault_line, parser.fatal = fault, at, parser.line, 1
+    return FAULT
+
+
+@inlined
+def _move_on(parser: Parser, stop: int, line: int) -> None:
+    """Past broken syntax, only the start of a line says where the next example is; within an array, nothing does."""
+    parser.values_read += 1
+    if parser.expected != ANYTHING:
+        parser.expected, parser.position, parser.fatal = SEPARATOR, parser.position + 1, parser.broken
+    elif parser.broken:
+        parser.expected, parser.fatal = NEXT_LINE, parser.indented & (parser.by_line == 0)
+    if parser.broken:
+        parser.line = line
+    else:
+        parser.at = stop
+
+
+@inlined
+def _read_example(data: Bytes, at: int, parser: Parser) -> int:
+    line, flat, parser.room = parser.line, parser.shape == FLAT, parser.spare_keys.size
+    while True:
+        begin_row(parser)
+        stop, found = _read_object(data, at, parser, flat)
+        if (
+            flat | (parser.shape == WRAPPED) | (parser.broken != 0)
+            or found & (HAS_X | HAS_ID)
+            and not found & HAS_OTHER
+        ):
+            break
+        parser.line, flat = line, True
+    if not flat and not found & HAS_FEATURES:
+        parser.bare[U(parser.rows)] = True
+        if not parser.labelled or parser.id_ends[U(parser.rows + 1)] == parser.id_ends[U(parser.rows)]:
+            refuse(parser, NO_X, at)
+    return stop
+
+
+@inlined
+def _read_object(data: Bytes, at: int, parser: Parser, flat: bool) -> tuple[int, int]:
+    """Returns where the example ends, and which keys it had."""
+    if peek(data, at) != OPEN_OBJECT:
+        refuse(parser, NO_OBJECT, at)
+        parser.roles[0] = IGNORED
+        return read_value(data, at, parser, 0), 0
+    at, found, parser.roles[0] = skip_space(data, at + 1, parser), 0, AS_FEATURE
+    if peek(data, at) == CLOSE_OBJECT:
+        return at + 1, found
+    while True:
+        start = read_plain_fields(data, at, parser) if flat and not parser.columns else at
+        at = read_name(data, start, parser, 1)
+        key = _choose_role(parser, flat)
+        if key == HAS_OTHER:
+            refuse(parser, UNKNOWN_KEY, start)
+        elif key & found:
+            refuse(parser, REPEATED_KEY, start)
+        found |= key | HAS_FEATURES * (key == HAS_X and first_bytes(peek_word(data, at), 4) != NULL)
+        at = read_value(data, at, parser, np.int64(key != HAS_X))
+        if peek(data, at) == CLOSE_OBJECT:
+            return at + 1, found
+        if peek(data, at) != COMMA:
+            return unexpected(data, at, parser, NO_COMMA), found
+        at = skip_space(data, at + 1, parser)
+
+
+@inlined
+def _choose_role(parser: Parser, flat: bool) -> int:
+    """Set the role of the key just read. Returns its bit, or 0 for a flat record's feature."""
+    path = parser.paths[1]
+    if path == (parser.label_path if flat else Y):
+        parser.roles[1] = AS_LABEL if parser.labelled else IGNORED
+        return HAS_Y
+    if flat:
+        return 0
+    if path == WEIGHT:
+        parser.roles[1] = AS_WEIGHT if parser.labelled else IGNORED
+        return HAS_WEIGHT
+    parser.roles[1] = AS_ID
+    return HAS_X if path == X else HAS_ID if path == ID else HAS_OTHER

@@ -1,0 +1,1 @@
+"""LIBSVM and Vowpal Wabbit text, which have a row a line."""
