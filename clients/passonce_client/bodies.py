@@ -1,9 +1,6 @@
 """Python values as request bodies, and options as text. A value means what it does to `passonce.Model`."""
 
 import csv
-import datetime
-import decimal
-import enum
 import io
 import json
 import re
@@ -13,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from passonce_client.errors import BadInput, PassonceError
+from passonce_client.values import plain
 
 Json = dict[str, Any]
 
@@ -20,7 +18,7 @@ BATCH_BYTES = 2**19  # below any server's limit, and large enough for a request'
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 
 
-class Batch(NamedTuple):
+class Chunk(NamedTuple):
     data: bytes  # JSON Lines
     before: int  # how many examples came before it
 
@@ -32,9 +30,10 @@ def example(**fields: Any) -> Json:
 def encode(value: Any, line: int | None = None) -> bytes:
     """As JSON on one line. NaN is missing."""
     try:
-        text = _ENCODER.encode(value)
-        if "NaN" in text or "Infinity" in text:
-            text = _ENCODER.encode(json.loads(text, parse_constant=_missing))
+        try:
+            text = _ENCODER.encode(value)
+        except (TypeError, ValueError):  # for NaN, or for a key of a type that JSON lacks
+            text = _ENCODER.encode(plain(value))
     except (TypeError, ValueError, RecursionError) as error:
         raise BadInput(f"this cannot be sent: {error}", line) from None
     return text.encode()
@@ -47,7 +46,7 @@ def many(examples: Iterable[Any]) -> Iterable[Any]:
     return examples
 
 
-def batches(examples: Iterable[Any], size: int) -> Iterator[Batch]:
+def batches(examples: Iterable[Any], size: int) -> Iterator[Chunk]:
     """Of `size` examples, or fewer if they are large."""
     lines: list[bytes] = []
     before = held = 0
@@ -59,14 +58,14 @@ def batches(examples: Iterable[Any], size: int) -> Iterator[Batch]:
             raise
         held += len(lines[-1])
         if len(lines) >= size or held >= BATCH_BYTES:
-            yield Batch(b"\n".join(lines), before)
+            yield Chunk(b"\n".join(lines), before)
             lines, before, held = [], number, 0
     if lines:
-        yield Batch(b"\n".join(lines), before)
+        yield Chunk(b"\n".join(lines), before)
 
 
 @contextmanager
-def placed(batch: Batch, key: str | None = None) -> Iterator[None]:
+def placed(batch: Chunk, key: str | None = None) -> Iterator[None]:
     """Make an error speak of the whole call, and not of one batch."""
     try:
         yield
@@ -102,28 +101,4 @@ def _spelled(value: Any) -> str:
     return row.getvalue().removesuffix("\r\n")
 
 
-def _missing(constant: str) -> None:
-    if constant != "NaN":
-        raise ValueError("numbers must be finite; a missing one is None or NaN")
-
-
-def _plain(value: Any) -> Any:
-    """The nearest thing that JSON has, without importing NumPy or pandas."""
-    if type(value).__name__ in ("NAType", "NaTType"):
-        return None
-    if getattr(getattr(value, "dtype", None), "kind", None) == "M":  # in nanoseconds, `tolist` would give integers
-        return value.astype("datetime64[us]").tolist()
-    if hasattr(value, "tolist") and type(listed := value.tolist()) is not type(value):
-        return listed
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat()
-    if isinstance(value, decimal.Decimal):
-        return float(value)
-    if isinstance(value, enum.Enum):
-        return value.value
-    if isinstance(value, Mapping | set | frozenset):
-        return dict(value) if isinstance(value, Mapping) else list(value)
-    raise TypeError(f"a {type(value).__name__} is not a number, a string, a date, a list or a dict")
-
-
-_ENCODER = json.JSONEncoder(separators=(",", ":"), default=_plain)
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=plain, allow_nan=False)

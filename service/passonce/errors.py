@@ -15,6 +15,7 @@ PassonceError
 """
 
 import errno
+from collections.abc import Sequence
 
 
 class PassonceError(Exception):
@@ -85,3 +86,8 @@ def shown(value: object, most: int = 60) -> str:
     """A user's value, fit for a message or a log: quoted, on one line, and short."""
     text = repr(value)
     return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def listed(values: Sequence[object], most: int = 5) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(shown, values[:most])) + more

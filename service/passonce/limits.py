@@ -2,6 +2,8 @@
 
 BODY_BYTES = 64 * 2**20  # by default; also the longest example in a file
 BATCH_BYTES = 2**29  # what one body may take once read, at 16 bytes a feature
+UNPACKED_BYTES = 2**28  # what a body of Parquet or a workbook may unpack to: 8 bytes a value, and its text
+TABLE_COLUMNS = 100_000
 NESTING = 32
 ROW_FEATURES = 2**20
 NAME_BYTES = 128  # of a feature's name, as kept for display; its identity is a hash of all of it

@@ -1,6 +1,7 @@
 """The library: a model that learns, predicts, saves and loads, with no server."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 
 from passonce import files, learners, migrations, packing, readers
 from passonce.data.batch import Batch, Faults, Notice
+from passonce.data.fields import never_met
 from passonce.errors import BadInput, BadSnapshot
 from passonce.learners.base.protocol import Served
 from passonce.metrics.curve import Curve
@@ -38,6 +40,7 @@ class Model:
         self.learner = learners.build(self.spec)
         self.version = 0  # the number of examples learned
         self.notices: list[Notice] = []
+        self.met: set[str] = set()  # the columns with a role that have turned up
         self.history = Curve()
 
     def learn(self, x: Any, y: Any = None, weight: Any = None, *, task: Task | None = None) -> int:
@@ -45,14 +48,22 @@ class Model:
 
         One example is a dict, a text or a vector. Many are a list of those, a matrix (dense or sparse) or a frame.
         """
-        self.learn_batch(readers.from_python(x, y, weight, self.reading()).batch, task=task)
+        batch = readers.from_python(x, y, weight, self.reading()).batch
+        doubts = self.doubts(batch, True, task)
+        self.learn_batch(batch, task=task)
+        _issue(doubts)
         return self.version
 
     def predict(self, x: Any, *, explain: bool = False) -> Any:
         """A dict with the prediction under `y`; for many examples, a list of them."""
         parsed = readers.from_python(x, None, None, self.reading(labelled=False))
         answers = self.learner.predict(parsed.batch, explain)
+        _issue(self.doubts(parsed.batch))
         return answers[0] if parsed.single else answers
+
+    def fields(self) -> Json:
+        """The name and the kind of each field, and how many examples had it."""
+        return {"fields": self.learner.describe_fields()}
 
     def weights(self, top: int = 50) -> Json:
         return self.learner.weights(top)
@@ -96,7 +107,9 @@ class Model:
 
     @property
     def warnings(self) -> list[Json]:
-        return [notice._asdict() for notice in self.notices + self.learner.notices() + self.history.notices()]
+        unmet = [name for name in self.spec.columns or () if name not in self.met]
+        own = self.notices + (never_met(unmet) if self.version and self.learner.input == "features" else [])
+        return [notice._asdict() for notice in dict.fromkeys(own + self.learner.notices() + self.history.notices())]
 
     def describe(self) -> Json:
         size = {"bytes": _bytes_of(self.learner.state()), **self.learner.size()}
@@ -127,7 +140,7 @@ class Model:
 
     def reading(self, options: Mapping[str, str] | None = None, labelled: bool = True) -> readers.Reading:
         """How to read examples for this model, given a request's options."""
-        reading = readers.Reading.of(self.spec, self.learner.input, options or {}, labelled)
+        reading = readers.Reading.of(self.spec, self.learner.input, options or {}, labelled, self.learner.fields)
         return replace(reading, token_columns=self.learner.token_columns) if reading.input == "tokens" else reading
 
     def check(self, batch: Batch, task: Task | None = None) -> Faults:
@@ -140,6 +153,13 @@ class Model:
             rows = np.flatnonzero(batch.weights).tolist()
             return {rows[row]: reason for row, reason in faults.items()}
         return faults
+
+    def doubts(self, batch: Batch, labelled: bool = False, task: Task | None = None) -> list[Notice]:
+        """What is odd about rows that are about to be predicted, or learned. Changes nothing."""
+        if batch.input != self.learner.input or not len(batch):
+            return batch.notices
+        whole = batch if batch.bare is None else batch.take(np.flatnonzero(~batch.bare))
+        return batch.notices + self.learner.doubts(whole, labelled, task)
 
     def learn_batch(self, batch: Batch, *, task: Task | None = None) -> None:
         if faults := self.check(batch, task):
@@ -155,6 +175,8 @@ class Model:
         counted = batch.counted()
         if not len(counted):
             return {}
+        if self.spec.columns and batch.input == "features":
+            self.met.update(name for name in batch.x.met if name in self.spec.columns)
         if served and counted is not batch:
             served = [served[row] for row in np.flatnonzero(batch.weights).tolist()]
         losses = self.learner.learn(counted, served, task, None if delays is None else delays[batch.weights > 0])
@@ -176,12 +198,14 @@ class Model:
         """Stop following. Unless its own spec says otherwise, it reads requests and awaits labels as the leader did."""
         keys = ("pending", "label", "columns", "decimal", "date_order", "table_width")
         inherited = {key: getattr(leader.spec, key) for key in keys if getattr(self.spec, key) is None}
+        inherited |= {"exact_values": True} if leader.spec.exact_values else {}  # all that it learned was read so
         self.spec = msgspec.structs.replace(self.spec, follows=None, **inherited)
+        self.met |= leader.met
 
     def state(self) -> State:
         spec = msgspec.to_builtins(self.spec)
         parts = {"learner": self.learner.state(), "curve": self.history.state()}
-        return {"spec": spec, "version": self.version, "notices": self.notices, **parts}
+        return {"spec": spec, "version": self.version, "notices": self.notices, "met": sorted(self.met), **parts}
 
     @classmethod
     def restored(cls, stored: Stored) -> Self:
@@ -191,9 +215,15 @@ class Model:
             raise BadSnapshot(f"the snapshot's spec is refused: {error}") from None
         model.version = stored.count("version")
         model.notices = stored.value("notices", list[Notice])[-MOST_WARNINGS:]
+        model.met = stored.value("met", set[str])
         model.learner.restore(stored.part("learner"))
         model.history.restore(stored.part("curve"))
         return model
+
+
+def _issue(doubts: list[Notice]) -> None:
+    for doubt in doubts:
+        warnings.warn(doubt.detail, UserWarning, stacklevel=3)
 
 
 def _bytes_of(state: State) -> int:

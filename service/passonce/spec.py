@@ -8,7 +8,7 @@ from msgspec import Meta
 from passonce import limits
 
 Task = Literal["classification", "regression"]
-Role = Literal["ignore", "category", "text", "weight"]
+Role = Literal["ignore", "category", "text", "weight", "id"]
 Decimal = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy"]
 MODEL_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}\Z"
@@ -26,6 +26,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     task: Task | None = None
     max_features: Annotated[int, Meta(ge=1, le=limits.MOST_FEATURES)] = limits.FEATURES
     exact_labels: bool = False  # whether labels that differ only in case or spaces are different classes
+    exact_values: bool = False  # likewise for the names and the values of features
     horizon: Annotated[int, Meta(ge=1, le=2**40)] | None = None  # examples learned between a prediction and its label
     threshold: Annotated[float, Meta(ge=0, le=1)] | None = None  # the positive class's least probability
     pending: PendingSpec | None = None

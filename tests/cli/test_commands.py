@@ -7,6 +7,7 @@ import json
 import lzma
 import os
 import pty
+import re
 import subprocess
 import sys
 import termios
@@ -59,7 +60,7 @@ def test_test_names_labels_that_were_never_learned():
 def test_a_renamed_column_is_reported_and_a_foreign_table_refused():
     Path("renamed.csv").write_text(CSV.replace("age", "years"), "utf-8")
     Path("foreign.csv").write_text("a,b\n1,2\n")
-    assert "count as missing: 'age'" in run("predict model renamed.csv").stderr
+    assert re.search("(?s)'years' was never learned.*'age'.* is missing", run("predict model renamed.csv").stderr)
     assert "count as missing: 'age'" in run("train people.csv renamed.csv --label bought --shuffle --out m").stderr
     assert "this table has 'a', 'b'" in run("predict model foreign.csv", 1).stderr
 
@@ -74,7 +75,7 @@ def test_train_warns_of_ids_mixed_columns_leaks_and_spellings():
 
 def test_counts_that_start_at_zero_are_not_silently_classes():
     Path("counts.csv").write_text("a,y\n" + "".join(f"{n % 5},{n * 7 % 30}\n" for n in range(30)))
-    assert "--task regression" in run("train counts.csv --out counts").stderr
+    assert "--task regression" in run("train counts.csv --out counts", 1).stderr
     assert "--task regression" not in run("train counts.csv --task classification --out counts").stderr
 
 
@@ -143,16 +144,18 @@ def test_inspect_shows_columns_labels_and_bad_rows():
     assert run("inspect few.csv --label y --ignore id").stdout.splitlines() == [
         "csv, UTF-8, ';' between cells, the header on line 2, 2 examples",
         "",
-        "column   read as           missing  distinct  such as",
+        "column   read as         missing  distinct  such as",
         "id       ignored",
-        "pay      number                  1         1  1.5",
-        'day      date                    1         1  "2024-03-31"',
-        r'\x1b[2J  text 1, number 1        0         2  "a b", 7',
-        'y        label                   0         2  "no", "No"',
+        "pay      number                1         1  1.5",
+        "day      date                  1         1  2024-03-31",
+        r"\x1b[2J  code, category        0         1  7",
+        "y        label                 0         1  no",
         "",
         "labels: 'no' (2)",
         "task: classification",
         "",
+        r"warning: the column '\x1b[2J' holds both numbers and text, such as 'a b', which are learned apart: "
+        "correct the text, or if all are codes, name it in --category",
         "1 bad row, which --on-error skip leaves out:",
         "  line 5: the table has 5 columns, and this row has 2: is it cut short?",
     ]
@@ -161,7 +164,7 @@ def test_inspect_shows_columns_labels_and_bad_rows():
 def test_inspect_groups_other_formats_by_field():
     Path("few.jsonl").write_text('{"x": {"u": {"a": 1, "b": 2}, "c": "red"}, "y": 1.5}\n{"x": {"u": {"a": 3}}, "y": 4}')
     lines = [line.split()[:4] for line in run("inspect few.jsonl").stdout.splitlines()]
-    assert ["u", "number", "0", "2"] in lines and ["c", "category", "1", "1"] in lines
+    assert ["u.a", "code", "0", "2"] in lines and ["c", "category", "1", "1"] in lines
     assert ["task:", "regression"] in lines
 
 

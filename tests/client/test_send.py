@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from passonce import Model
 from passonce.cli import main
 from passonce.readers import requests
+from passonce.readers.tables import delimited
 from tests.processes import PASSONCE, free_port, until
 
 RANDOM = np.random.default_rng(0)
@@ -70,6 +71,7 @@ FILES = {
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     monkeypatch.setattr(requests, "cut", functools.partial(requests.cut, size=701))
+    monkeypatch.setattr(delimited, "BLOCK", 90)
 
 
 @pytest.fixture(params=["url", "redis"])
@@ -86,7 +88,7 @@ def run(*arguments, succeeds=True):
 
 def learned(model):
     """Its bits, apart from how it reads and what its reader noticed."""
-    model.spec, model.notices = Model().spec, []
+    model.spec, model.notices, model.met = Model().spec, [], set()
     return model.to_bytes()
 
 

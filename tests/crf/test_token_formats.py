@@ -129,14 +129,14 @@ BAD_EXAMPLES = {
     '{"x": ["a"], "y": [0]}': "0 is no string",
     '{"x": ["a"], "y": [["P"]]}': "is no string",
     '{"x": ["a"], "y": [" "]}': "is blank",
-    '{"x": ["a"], "y": ["P"], "weight": NaN}': "a weight must be",
+    '{"x": ["a"], "y": ["P"], "weight": NaN}': "must be finite",
     '{"x": ["a"], "y": ["P"], "weight": true}': "a weight must be",
     '{"x": ["a"], "y": ["P"], "id": 1.5}': "an id is",
     '{"x": ["a"], "x": ["b"], "y": ["P"]}': "appears twice",
     '{"tokens": ["a"], "y": ["P"]}': "unknown key 'tokens'",
     '"a"': "expected an object",
     '{"x": ["a" "b"], "y": ["P", "Q"]}': "not JSON",
-    '{"x": ' + "[" * 5000: "nested too deeply",
+    '{"x": ' + "[" * 5000: "nested at most",
 }
 
 
@@ -192,12 +192,12 @@ def test_damaged_text_is_read_as_json_does_or_is_refused():
 def test_what_cannot_hold_sentences_is_refused():
     with pytest.raises(Unsupported, match="send JSON or CoNLL"):
         read("a,b", "csv")
-    with pytest.raises(BadInput, match="add format=conll"):
+    with pytest.raises(BadInput, match="CoNLL, name it with format="):
         read(CONLL)
     with pytest.raises(BadInput, match="give a position"):
         read(CONLL, "conll", label="tag")
     with pytest.raises(TooLarge):
-        read('{"x": ["' + "a" * 2 * limits.SENTENCE_BYTES)
+        read('{"x": ["' + "a" * 2 * limits.SENTENCE_BYTES + '"]}')
 
 
 def test_python_lists_are_told_apart_by_their_tags_or_by_the_model():

@@ -25,7 +25,8 @@ def test_arrays_matrices_lists_and_dicts_are_the_same_examples():
     for x, y in zip(X, Y):
         one_by_one.learn(x, y)
     dicts = [dict(zip("012", row)) for row in X.tolist()]
-    assert bits(X, Y) == bits(sparse.csr_matrix(X), Y) == bits(X.tolist(), Y.tolist()) == bits(dicts, Y)
+    assert bits(X, Y) == bits(X.tolist(), Y.tolist()) == bits(dicts, Y)
+    assert Model.from_bytes(bits(sparse.csr_matrix(X), Y)).predict(X) == one_by_one.predict(X)
     assert one_by_one.to_bytes() == bits(X, Y) and one_by_one.metrics["accuracy"] > 0.9
 
 

@@ -6,6 +6,7 @@ For a longer run: NUMBA_BOUNDSCHECK=1 python -m tests.parsing.fuzzing SEED ROUND
 import io
 import json
 import sys
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -61,13 +62,16 @@ def outcome(read):
     return [row for part in parts for row in twins.rows_of(part.batch)], sum(part.skipped for part in parts)
 
 
-def in_pieces(data, reading, size):
-    for piece in requests.cut(io.BytesIO(data), reading, size):
+def in_requests(data, reading, size):
+    for request in requests.cut(io.BytesIO(data), reading, size):
+        if not isinstance(request, requests.Request):
+            yield replace(request, batch=request.batch.slice(0, 0))
+            continue
         try:
-            parsed = readers.read(piece.data, reading)
+            parsed = readers.read(request.data, replace(reading, format=request.format))
         except BadInput as error:
-            raise BadInput(*piece.place(error.detail, error.line)) from None
-        parsed.batch.lines += piece.lines[0] - 1
+            raise request.located(error.detail, error.line) from None
+        parsed.batch.lines = np.array(request.lines)[parsed.batch.lines - 1]
         yield parsed
 
 
@@ -83,11 +87,11 @@ def check(random, data, format):
     shape = random.choice(
         [{}, {}, {"label": "y"}, {"label": "y", "remembered": True}, {"columns": COLUMNS}, {"labelled": False}]
     )
-    reading = Reading(format, skip=skip, **(shape if "json" in format else {}))
+    reading = Reading(format, skip=skip, **(shape if "json" in format else {"exact": True}))
     whole = outcome(lambda: [readers.read(data, reading)])
     streaming.BLOCK = random.choice([17, 100, 1000])
     assert outcome(lambda: readers.stream(io.BytesIO(data), reading)) == whole
-    in_parts = outcome(lambda: in_pieces(data, reading, streaming.BLOCK))
+    in_parts = outcome(lambda: in_requests(data, reading, streaming.BLOCK))
     assert in_parts == whole or not (isinstance(in_parts, tuple) or isinstance(whole, tuple))
     if "json" not in format:
         rows, refused = twins.read_lines(data, format)

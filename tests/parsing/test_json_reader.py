@@ -146,9 +146,14 @@ def test_no_two_features_become_one():
 
 
 def test_keys_never_change_for_snapshots_hold_them():
-    keys = read('{"x": {"17": 1, "user": {"age": 3}, "town": "Köln", "note": "Hi !", "t": "10:30"}}').batch.x.keys
+    text = '{"x": {"17": 1, "user": {"age": 3}, "town": "Köln", "note": "Hi !", "t": "10:30"}}'
+    exact, folded, small = (
+        [f"{key:x}" for key in read(body, exact=exact).batch.x.keys.tolist()]
+        for body, exact in ((text, True), (text, False), (text.lower(), True))
+    )
     wanted = "11 2a80f2acabd0d799 3b1d3474d0e18424 4ac592c4092dd0ba 5995109d3441441f 5deae774d57a753d 66d391de2910ceb5"
-    assert [f"{key:x}" for key in keys.tolist()] == wanted.split()
+    assert exact == wanted.split()
+    assert [int(one, 16) ^ int(other, 16) for one, other in zip(folded, small)].count(1) == 2  # a capital each
 
 
 def test_repeats_are_summed_in_one_order():

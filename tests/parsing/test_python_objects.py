@@ -57,7 +57,7 @@ def test_a_flat_record_holds_its_label():
 @pytest.mark.parametrize(
     ("x", "y", "weight", "complaint"),
     [
-        ([{"a": 1}, {"a": float("inf")}], None, None, "line 2: numbers must be finite"),
+        ([{"a": 1}, {"a": float("inf")}], None, None, "line 2: .*numbers must be finite"),
         (np.array([[1], [np.inf]]), None, None, "line 2: numbers must be finite"),
         ([{"a": 1}, {"a": object()}], None, None, "line 2: x cannot be read"),
         (["a", "b"], [1], None, "2 examples and y has 1"),

@@ -64,10 +64,9 @@ def test_a_body_of_many_pages_keeps_every_name_label_and_id():
     assert batch.ids == [*(row.get("id") for row in rows), "late"] and np.flatnonzero(batch.bare).tolist() == [40_000]
 
 
-def test_a_body_that_would_swell_is_refused(monkeypatch):
-    monkeypatch.setattr(limits, "BATCH_BYTES", 2**20)
+def test_a_body_that_would_swell_is_refused():
     with pytest.raises(TooLarge, match="send fewer"):
-        read(b"1\n" * 10**6, "libsvm")
+        read(b"1\n" * 10**6, "libsvm", room=2**20)
 
 
 @pytest.mark.parametrize(("format", "start"), [("libsvm", b"1 4:1\n1 "), ("json", b'{"x": 1}\n{"x": [')])

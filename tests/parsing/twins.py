@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+import unicodedata
 from collections import Counter, defaultdict
 
 DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -59,25 +60,33 @@ def _require(condition):
 
 
 def json_features(x):
-    return _summed(_walk([x] if isinstance(x, int | float) else x, ()))
+    return _summed(_walk(x, ()))
 
 
-def _walk(value, path):
+def _walk(value, path, listed=False):
     if isinstance(value, dict):
         for name, inner in value.items():
-            yield from _walk(inner, (*path, (".", name)))
+            yield from _walk(inner, (*path, (".", _tidy(name))))
     elif isinstance(value, list):
         for place, item in enumerate(value):
             if item is None:
                 yield "number", (*path, (".", str(place))), None
             elif not isinstance(item, str):
-                yield from _walk(item, (*path, (".", str(place))))
-            elif item:
-                yield "category", (*path, ("=", item)), 1.0
+                yield from _walk(item, (*path, (".", str(place))), True)
+            elif _tidy(item):
+                yield "category", (*path, ("=", _tidy(item))), 1.0
+    elif isinstance(value, str) and re.fullmatch("0|[1-9][0-9]*", _tidy(value)):
+        yield from _walk(int(_tidy(value)), path)
     elif isinstance(value, str):
-        yield from _moment(value, path) or _string(value, path)
+        yield from _moment(re.sub(r"-(\d)\b", r"-0\1", _tidy(value)), path) or _string(_tidy(value), path)
     elif value is not None:
-        yield "number", path, float(value)
+        yield "number", path or ((".", "0"),), float(value)
+        if type(value) is int and abs(value) >= 2**53 and not listed:  # it may be an id
+            yield "category", (*path, ("=", str(value))), 1.0
+
+
+def _tidy(text):
+    return unicodedata.normalize("NFKC", text).strip()
 
 
 def _string(text, path):
@@ -85,7 +94,7 @@ def _string(text, path):
     spaced, long = any(character.isspace() for character in text), len(text) > 32
     if text and not (spaced and long):
         yield "category", (*path, ("=", text)), 1.0
-    if spaced or not path:
+    if spaced or text and not path:
         weights = {word: 1 + math.log(count) for word, count in Counter(re.findall(r"\w+", text.lower())).items()}
         yield from (
             ("word", (*path, (":", w)), weight / math.hypot(*weights.values())) for w, weight in weights.items()
@@ -140,6 +149,11 @@ def _number(word, hexadecimal=False):
     return float(word)
 
 
+def _label(word, hexadecimal=False):
+    number = _number(word, hexadecimal)
+    return int(word) if re.fullmatch("-?[0-9]+", word) and 2**53 <= abs(number) < 1e40 else number
+
+
 def _name(word):
     _require(not re.search("[\udc80-\udcff]", word))
     return word
@@ -147,7 +161,7 @@ def _name(word):
 
 def _libsvm(line):
     words = _words(line)
-    label = None if ":" in words[0] else _number(words.pop(0))
+    label = None if ":" in words[0] else _label(words.pop(0))
     if words and re.fullmatch("qid:[0-9]+", words[0]):
         del words[0]
     pairs = [word.partition(":") for word in words]
@@ -165,7 +179,11 @@ def _vw(line):
     numbers = [_number(word, True) for word in words]
     label, weight, base, *more = numbers + [None, 1.0, 0.0][len(numbers) :]
     _require(weight >= 0 and base == 0 and not more)
-    return label, weight, _summed(feature for section in sections for feature in _vw_section(section))
+    return (
+        words and _label(words[0], True) or label,
+        weight,
+        _summed(feature for section in sections for feature in _vw_section(section)),
+    )
 
 
 def _vw_section(section):

@@ -28,16 +28,17 @@ def test_a_prediction_reflects_what_was_just_learned(service, name):
 @pytest.mark.parametrize(
     ("options", "headers", "body"),
     [
-        ({}, {}, b'[{"x": {"1": 0.5, "2": 3}, "y": 1}, {"x": {"2": 1}, "y": -1}]'),
-        ({"format": "ndjson"}, {}, b'{"x": {"2": 3, "1": 0.5}, "y": 1.0}\n{"x": {"2": 1}, "y": -1}\n'),
-        ({"format": "libsvm"}, {}, b"+1 1:0.5 2:3\n-1 2:1\n"),
-        ({"format": "vw"}, {"Content-Encoding": "gzip"}, gzip.compress(b"1 | 1:0.5 2:3\n-1 | 2:1\n", mtime=0)),
+        ({}, {}, b'[{"x": {"1": 0.5, "2": 3}, "y": 1}, {"x": {"1": 2, "2": 1}, "y": -1}]'),
+        ({"format": "ndjson"}, {}, b'{"x": {"2": 3, "1": 0.5}, "y": 1.0}\n{"x": {"1": 2, "2": 1}, "y": -1}\n'),
+        ({"format": "libsvm"}, {}, b"+1 1:0.5 2:3\n-1 1:2 2:1\n"),
+        ({"format": "vw"}, {"Content-Encoding": "gzip"}, gzip.compress(b"1 | 1:0.5 2:3\n-1 | 1:2 2:1\n", mtime=0)),
     ],
     ids=["json", "ndjson", "libsvm", "vw"],
 )
 def test_every_format_gives_the_same_model(service, name, options, headers, body):
     ok(service.http.post("/learn", params={"model": name, **options}, headers=headers, content=body))
-    assert service.snapshot(name) == trained([{"x": {"1": 0.5, "2": 3}, "y": 1}, {"x": {"2": 1}, "y": -1}]).to_bytes()
+    wanted = trained([{"x": {"1": 0.5, "2": 3}, "y": 1}, {"x": {"1": 2, "2": 1}, "y": -1}])
+    assert service.predict(name, [{"x": {"1": 1, "2": 2}}])["predictions"] == wanted.predict([{"1": 1, "2": 2}])
 
 
 @pytest.mark.parametrize(

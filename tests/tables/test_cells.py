@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from passonce import BadInput, Model
+from passonce import BadInput
 from tests.tables.reading import kinds, meaning, read
 
 NUMBERS = {"12": 12, "+1.5": 1.5, ".5": 0.5, "5.": 5, "1e-3": 0.001, "1E5": 1e5, "1,5": 1.5, "0,125": 0.125}
@@ -86,11 +86,6 @@ def test_cells_at_odds_with_an_option():
         read(table("13/02/2024"), date_order="mdy")
 
 
-@pytest.mark.parametrize(
-    ("spelling", "warned"),
-    [("{}.5", True), ("{}/03/2024", True), ("2024/3/{}", True), ("Mar {}, 2024", True), ("{}", False), ("v{}", False)],
-)
-def test_numbers_and_dates_sent_as_strings_are_reported(spelling, warned):
-    model = Model(learner="sgd")
-    model.learn([{"a": spelling.format(n)} for n in range(1, 21)], [0, 1] * 10)
-    assert ("string_column" in [warning["kind"] for warning in model.warnings]) == warned
+@pytest.mark.parametrize("cell", CELLS)
+def test_a_string_in_json_is_read_as_a_cell_is(cell):
+    assert values(cell) == values(f" {cell}\t") == values(CELLS[cell])

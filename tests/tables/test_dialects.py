@@ -7,7 +7,8 @@ import pytest
 
 from passonce import BadInput, Model, readers
 from passonce.data.batch import Batch
-from passonce.readers.tables import delimited, quoting
+from passonce.readers import splitting
+from passonce.readers.tables import delimited
 from tests.tables.reading import kinds, meaning, parse, read, rows_of
 
 PEOPLE = [(34, 12.5, "Köln", "yes"), (51, 88.25, "Le Puy", "no"), (29, 7.75, "nanjing", "no"), (62, 0.5, "Köln", "yes")]
@@ -77,7 +78,7 @@ def test_a_label_and_a_text_with_stray_quotes():
         ("1,2,a,b,yes\n", "put quotes"),
         ('1,2,"open,yes\n', "never closed"),
         ("1,inf,a,yes\n", "'pay', 'inf' is not a finite"),
-        ("1,1e999,a,yes\n", "too large"),
+        ("1,1e999,a,yes\n", "not a finite"),
     ],
 )
 def test_a_bad_row_is_refused_or_alone_skipped(row, cause):
@@ -109,7 +110,7 @@ def test_roles():
     table = "id,zip,note,n,y\n7,12.0,hi,2.5,a\n8,NA,,0,b\n"
     got = read(table, ignore="ID", category="zip", text="3", weight="n")
     first, second = {"x": {"zip": "12", "note": "hi"}, "y": "a", "weight": 2.5}, {"x": {"zip": "NA"}, "y": "b"}
-    assert got == meaning(first, second | {"weight": 0}, text="note")
+    assert got == meaning(first, second | {"weight": 0}, text="note", category="zip")
 
 
 def test_a_column_called_y_is_a_feature_when_another_was_the_label():
@@ -133,8 +134,8 @@ def test_a_row_of_words_above_numbers_is_no_header_if_its_label_comes_again():
         ("Report,\ngood,fine\nbad,poor\n", "1", "header"),
         ("a,a,y\n1,2,3\n", "y", "columns"),
         (",a,y\n0,2,3\n", "y", "columns"),
-        ("a,y\nx,1\nTotal,1\n", "y", "rows"),
-        ("zip,y\n02134,1\n90210,0\n", "y", "codes"),
+        ("a,y\nx,p\nz,q\nTotal,p\n", "y", "rows"),
+        ("order date,y\n45382,1\n45383,0\n", "y", "dates"),
         (CSV.encode("cp1252"), "bought", "encoding"),
     ],
 )
@@ -145,8 +146,8 @@ def test_a_doubt_is_a_warning(table, label, kind):
 def test_a_stream_of_blocks_is_the_whole(monkeypatch):
     table = HEADER + BODY * 50
     whole = parse(table, label="bought").batch
-    monkeypatch.setattr(delimited, "BLOCK_CELLS", 28)
-    monkeypatch.setattr(quoting, "HEAD_BYTES", 100)
+    monkeypatch.setattr(delimited, "BLOCK", 20)
+    monkeypatch.setattr(splitting, "HEAD_BYTES", 100)
     reading = Model().reading({"format": "csv", "label": "bought"})
     parts = [part.batch for part in readers.stream(io.BytesIO(table.encode()), reading)]
     assert len(parts) > 20

@@ -65,7 +65,7 @@ def test_a_frame_with_numbered_columns_is_its_matrix():
 
 
 @FRAMES
-@pytest.mark.parametrize(("cells", "cause"), [([1.0, np.inf], "not a finite"), ([None, b"x"], "type bytes")])
+@pytest.mark.parametrize(("cells", "cause"), [([1.0, np.inf], "not a finite"), ([None, b"\xff"], "(?i:utf-8)")])
 def test_a_bad_value_is_refused_by_row_and_column(frame, cells, cause):
     with pytest.raises(BadInput, match=f"line 2: in the column 'a', .*{cause}"):
         rows(frame({"a": cells}), [0, 1])

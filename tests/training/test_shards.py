@@ -8,6 +8,7 @@ import pytest
 
 from passonce import Model
 from passonce.errors import BadInput
+from passonce.readers import splitting
 from passonce.training import Files, Plan, evaluate, shards, train
 from passonce.training.parallel import learn_shard, train_in_shards
 from tests.learners import streams
@@ -17,7 +18,7 @@ SGD = {"learner": "sgd"}
 
 @pytest.fixture(autouse=True)
 def short_sight(monkeypatch):
-    monkeypatch.setattr(shards, "SIGHT", 1024)
+    monkeypatch.setattr(splitting, "SIGHT", 1024)
 
 
 def in_turn(seed, jobs):

@@ -24,3 +24,11 @@ def distinct(codes: Indices, numbers: Floats) -> tuple[Ints, Ints]:
             count += 1
         places[row] = places[table[at]]
     return firsts[:count], places
+
+
+@kernel
+def any_missing(numbers: Floats) -> bool:
+    missing = False
+    for k in range(numbers.size):
+        missing |= numbers[k] != numbers[k]
+    return missing

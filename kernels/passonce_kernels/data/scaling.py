@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from passonce_kernels.arrays import NUMBER, Floats, Rows
+from passonce_kernels.arrays import NUMBER, Floats, Indices, Ints, Rows
 from passonce_kernels.compiler.jit import kernel, step
 
 CENTRE, SPREAD, SEEN = range(3)  # a column's entries in the table; SEEN counts its values off the centre
@@ -25,6 +25,24 @@ def any_beyond(values: Floats, limit: float) -> bool:
     for k in range(values.size):
         found |= abs(values[k]) > limit
     return found
+
+
+@kernel
+def with_zeros(rows: Rows, filled: Indices) -> tuple[Ints, Indices, Floats]:
+    """The rows with a 0 at their end for each of these columns, which ascend, that they lack."""
+    count, end = rows.indptr.size - 1, 0
+    room = rows.indptr[-1] - rows.indptr[0] + count * filled.size
+    indptr, columns, values = np.zeros(count + 1, np.int64), np.empty(room, np.int32), np.empty(room)
+    last_row = np.zeros(filled[-1] + 2, np.int64)  # that had each column, from 1
+    for row in range(count):
+        for k in range(rows.indptr[row], rows.indptr[row + 1]):
+            columns[end], values[end], end = rows.columns[k], rows.values[k], end + 1
+            last_row[min(rows.columns[k], last_row.size - 1)] = row + 1
+        for column in filled:
+            if last_row[column] <= row:
+                columns[end], values[end], end = column, 0.0, end + 1
+        indptr[row + 1] = end
+    return indptr, columns[:end], values[:end]
 
 
 @kernel

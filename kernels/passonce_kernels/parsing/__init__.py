@@ -1,1 +1,1 @@
-"""Text to features. `json_examples`, `libsvm` and `vw` each have one kernel, which fills a `parser`."""
+"""Text and columns to features. `json`, `table`, `lines.libsvm` and `lines.vw` each fill a parser's `state`."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from passonce_kernels.arrays import CATEGORY, NUMBER
+from passonce_kernels.arrays import CATEGORY, DATES, NUMBER
 from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.naming import DERIVED, add_named, extend
 from passonce_kernels.parsing.octets import (
@@ -29,28 +29,34 @@ INVALID = 10**6  # larger than any field
 
 
 @part
-def add_derived(parser: Parser, kind: int, path: np.uint64, at: int, name: np.uint64, value: float) -> None:
-    """Add a number or a numbered category computed from the field whose name ends at `at`."""
+def add_derived(parser: Parser, kind: int, name: np.uint64, value: float) -> None:
+    """Add a number or a numbered category computed from the field being read."""
+    at = parser.name_end
     store_word(parser.text, at, name)
     end = at + 8 - (leading_zeros(name) >> 3)
     if kind == CATEGORY:
         parser.text[U(end)] = EQUALS
         end, value = write_digits(parser.text, end + 1, np.int64(value)), 1.0
-    add_named(parser, kind, extend(parser, path, at + 1, end, DERIVED), end, value)
+    add_named(parser, kind, extend(parser, parser.path, at + 1, end, DERIVED), end, value)
+
+
+@inlined
+def add_date(parser: Parser, end: int) -> bool:
+    """Add the features of the value if it is a date, a time or both. Categories go by the clock as written."""
+    text, start = parser.text, parser.name_end + 1
+    is_shaped = (text[U(start + 4)] == MINUS) | (text[U(start + 2)] == COLON)
+    return is_shaped and 5 <= end - start <= 40 and _add_date(parser, start, end)
 
 
 @part
-def add_date(parser: Parser, path: np.uint64, start: int, end: int) -> bool:
-    """Add the features of `text[start:end]` if it is a date, a time or both. Categories go by the clock as written."""
-    text = parser.text
-    if not 5 <= end - start <= 40 or (text[U(start + 4)] != MINUS) & (text[U(start + 2)] != COLON):
-        return False
+def _add_date(parser: Parser, start: int, end: int) -> bool:
+    text, parser.holds = parser.text, DATES
     store_word(text, end, U(0))
     if text[U(start + 2)] == COLON:
         seconds, _ = _time(parser, start, end)
         if seconds < 0:
             return False
-        add_derived(parser, NUMBER, path, start - 1, HOURS, seconds / 3600)
+        add_derived(parser, NUMBER, HOURS, seconds / 3600)
     else:
         days, month = _date(parser, start)
         seconds, offset = 0.0, 0
@@ -60,12 +66,12 @@ def add_date(parser: Parser, path: np.uint64, start: int, end: int) -> bool:
             return False
         if (month == 0) | (seconds < 0):
             return False
-        add_derived(parser, NUMBER, path, start - 1, YEARS, (days * DAY - offset + seconds) / YEAR)
-        add_derived(parser, CATEGORY, path, start - 1, MONTH, float(month))
-        add_derived(parser, CATEGORY, path, start - 1, WEEKDAY, float((days + 5) % 7 + 1))
+        add_derived(parser, NUMBER, YEARS, (days * DAY - offset + seconds) / YEAR)
+        add_derived(parser, CATEGORY, MONTH, float(month))
+        add_derived(parser, CATEGORY, WEEKDAY, float((days + 5) % 7 + 1))
         if seconds == 0:  # how frames and databases write a date alone
             return True
-    add_derived(parser, CATEGORY, path, start - 1, HOUR, float(np.int64(seconds) // 3600))
+    add_derived(parser, CATEGORY, HOUR, float(np.int64(seconds) // 3600))
     return True
 
 

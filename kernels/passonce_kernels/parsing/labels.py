@@ -5,15 +5,35 @@ import numpy as np
 from passonce_kernels.arrays import Bytes
 from passonce_kernels.compiler.subroutines import part
 from passonce_kernels.parsing.naming import ROOT, VALUE, extend
-from passonce_kernels.parsing.octets import U
+from passonce_kernels.parsing.octets import MINUS, U
+from passonce_kernels.parsing.spellings import digits_end
 from passonce_kernels.parsing.state import LABELS_RECALLED, Parser
 
-FALSE_LABEL, TRUE_LABEL = 0xF8, 0xF9  # as text, each is this one byte, which no string holds
+# As text, a boolean is one of the first two bytes, and a long whole number ends in the third. No string holds them.
+FALSE_LABEL, TRUE_LABEL, WHOLE_LABEL = 0xF8, 0xF9, 0xFA
+EXACT_WHOLES = 2.0**53  # from here on, a float cannot tell neighbours apart
 
 
 @part
-def set_label(parser: Parser, start: int, end: int, truth: float) -> bool:
-    """The label is `text[start:end]`, or if that is empty a boolean. Returns whether it is fit to be one."""
+def is_whole(parser: Parser, end: int) -> bool:
+    """Whether the value is spelled with digits alone, after any minus."""
+    first = parser.name_end + 1 + (parser.text[U(parser.name_end + 1)] == MINUS)
+    return first < end and digits_end(parser, first, end) == end
+
+
+@part
+def set_numeric_label(parser: Parser, value: float, end: int) -> bool:
+    if EXACT_WHOLES <= abs(value) < 1e40 and is_whole(parser, end):
+        parser.text[U(end)] = WHOLE_LABEL
+        return set_label(parser, end + 1, 0.0)
+    parser.numbers[U(parser.rows)] = value
+    return abs(value) < np.inf
+
+
+@part
+def set_label(parser: Parser, end: int, truth: float) -> bool:
+    """The label is the value's text, or if that is empty a boolean. Returns whether it is fit to be one."""
+    start = parser.name_end + 1
     if start == end:
         parser.text[U(start)], end = TRUE_LABEL if truth else FALSE_LABEL, start + 1
     identity = extend(parser, ROOT, start, end, VALUE)
@@ -30,8 +50,8 @@ def set_label(parser: Parser, start: int, end: int, truth: float) -> bool:
 
 
 @part
-def set_id(parser: Parser, start: int, end: int) -> bool:
-    stop = _copy(parser, start, end, parser.id_text, parser.id_ends[U(parser.rows)])
+def set_id(parser: Parser, end: int) -> bool:
+    stop = _copy(parser, parser.name_end + 1, end, parser.id_text, parser.id_ends[U(parser.rows)])
     parser.id_ends[U(parser.rows + 1)] = stop
     return stop >= 0
 

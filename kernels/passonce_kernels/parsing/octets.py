@@ -138,6 +138,12 @@ def bytes_equal(word: np.uint64, byte: int) -> np.uint64:
 
 
 @inlined
+def bytes_within(word: np.uint64, low: int, high: int) -> np.uint64:
+    """Is 0 if every byte is ASCII, and none is from `low` to `high`."""
+    return (word + ONES * U(0x80 - low) & ~(word + ONES * U(0x7F - high)) | word) & HIGH_BITS
+
+
+@inlined
 def first_marked(marks: np.uint64) -> int:
     """The place of the first byte whose high bit is set, or 8."""
     return trailing_zeros(marks) >> 3

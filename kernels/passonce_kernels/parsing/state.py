@@ -17,27 +17,35 @@ Parser = Any
 Parsers = Any  # an array of one, which numba takes from Python far faster than a record
 
 PAGE_ROWS, PAGE_FEATURES = 2**14, 2**18
-NAMES_RECALLED, LABELS_RECALLED, MOST_COLUMNS = 2**16, 2**11, 2**16
-CHARACTERS = 0x20000  # the code points that the table of letters covers
+NAMES_RECALLED, LABELS_RECALLED, MOST_ROLES = 2**16, 2**11, 2**17
+FOLDS_RECALLED, ANSWERS_RECALLED, ANSWER_BYTES, NOTED, ROLE_FILTER = 2**12, 2**12, 48, 2**14, 2**10
+CHARACTERS = 0x20000  # the code points that the table of characters covers
 MARGIN = 64  # items kept free at the end of an array, for whole words and vectors, and for short suffixes
+TEXT_MARGIN = 8 * MARGIN  # `text` also needs room for a short string in lower case, or spelled anew
 DONE, FULL, FAULT = range(3)  # why a kernel returned
 BROKEN = 2**62  # a position past the end of any input, so that whatever reads on from it stops at once
 
-# The record's whole numbers: where the reader is; how full the page is; the row being read; how to read.
+# The record's whole numbers: where the parser is; how full the page is; the row being read; the field being read; a
+# question for Python; how to read.
 PLACE = ("at", "line", "body", "expected", "indented", "position", "values_read", "label_count", "skipped", "fatal")
 PAGE = ("rows", "size", "named", "labels")
-ROW = ("room", "fault", "fault_at", "fault_line", "broken")
-OPTIONS = ("labelled", "by_line", "last", "shape", "columns", "reports", "label_chars", "name_bytes", "recall")
+ROW = ("room", "fault", "fault_at", "fault_line", "broken", "stamp", "flat", "featured", "strict")
+FIELD = ("name_end", "role", "holds")
+QUESTION = ("callback", "question", "value_end", "answer")
+OPTIONS = ("labelled", "exact", "commas", "by_line", "last", "shape", "role_count", "root_role", "reports", "recall")
+MORE_OPTIONS = ("has_numbered_roles", "label_chars", "name_bytes")
+HASHES = ("salt", "path", "case")
 
 
 def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, label_chars: int) -> np.dtype:
-    """The record for these limits. A note is a label or an id."""
+    """The record for these limits."""
     features, rows, levels = PAGE_FEATURES + row_features, PAGE_ROWS + 2, nesting + 1
-    fields: list[Any] = [(name, np.int64) for name in PLACE + PAGE + ROW + OPTIONS]
-    fields += [("salt", np.uint64), ("label_path", np.uint64)]
+    fields: list[Any] = [(name, np.int64) for name in PLACE + PAGE + ROW + FIELD + QUESTION + OPTIONS + MORE_OPTIONS]
+    fields += [(name, np.uint64) for name in HASHES] + [("number", np.float64)]
     arrays = {
-        # For each open level of the name being read: its hash, where it ends in `text`, and how it is being read.
+        # For each open level of the name being read: its hash and case, where it ends in `text`, and how it is read.
         "paths": (np.uint64, levels),
+        "cases": (np.uint64, levels),
         "ends": (np.int64, levels),
         "roles": (np.int64, levels),
         "closers": (np.int64, levels),
@@ -50,6 +58,7 @@ def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, la
         "weights": (np.float64, rows),
         "lines": (np.int64, rows),
         "bare": (np.uint8, rows),
+        "spans": (np.int64, rows, 3),  # of a JSON example: its start, its end, and its place in an array or 0
         "id_ends": (np.int64, rows),
         "label_ends": (np.int64, rows),
         "id_text": (np.uint8, rows * 4 * label_chars),
@@ -57,15 +66,21 @@ def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, la
         "keys": (np.uint64, features + MARGIN),
         "values": (np.float64, features),
         "name_keys": (np.uint64, features),
+        "name_fields": (np.uint64, features),
+        "name_about": (np.uint8, features, 3),
         "name_ends": (np.int64, features + 1),
         "name_text": (np.uint8, features * name_bytes + MARGIN),
-        # Tables. An entry of the first two is a hash plus `salt`, so a new salt empties them. Only the
-        # first `recall` of the names' are used, a power of two, so that a short input stays in the processor's cache.
+        # What was met lately, by hash. All but the folds add `salt` to it, so a new salt empties them. Only the first
+        # `recall` of the names' are used, a power of two, so that a short input stays in the processor's cache.
         "recent_names": (np.uint64, NAMES_RECALLED),
         "recent_labels": (np.uint64, LABELS_RECALLED),
         "recent_codes": (np.int32, LABELS_RECALLED),
-        "column_paths": (np.uint64, MOST_COLUMNS),
-        "column_roles": (np.int64, MOST_COLUMNS),
+        "recent_folds": (np.uint64, FOLDS_RECALLED, 3),
+        "recent_answers": (np.uint64, ANSWERS_RECALLED, 4 + ANSWER_BYTES // 8),
+        "noted": (np.uint64, NOTED),
+        # The fields that have a role, by ascending path; and which low bits those paths have.
+        "role_table": (np.uint64, MOST_ROLES, 6),
+        "role_filter": (np.uint8, ROLE_FILTER),
         "characters": (np.int32, CHARACTERS),
         # Scratch. `text` spells the feature being read, such as `.user.town=Köln`.
         "heads": (np.int32, RUN),
@@ -73,9 +88,9 @@ def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, la
         "spare_values": (np.float64, row_features),
         "wholes": (np.uint64, row_features + MARGIN),
         "fractions": (np.uint64, row_features + MARGIN),
-        "text": (np.uint8, text_bytes + 2 * MARGIN),
+        "text": (np.uint8, text_bytes + 2 * TEXT_MARGIN),
     }
-    return np.dtype(fields + [(name, kind, (size,)) for name, (kind, size) in arrays.items()], align=True)
+    return np.dtype(fields + [(name, kind, tuple(shape)) for name, (kind, *shape) in arrays.items()], align=True)
 
 
 @inlined
@@ -89,6 +104,12 @@ def begin_row(parser: Parser) -> None:
     parser.size, parser.fault, parser.broken = parser.indptr[row], 0, 0
     parser.numbers[row], parser.codes[row], parser.weights[row], parser.bare[row] = np.nan, -1, 1.0, False
     parser.id_ends[row + U(1)] = parser.id_ends[row]
+    parser.stamp, parser.featured = parser.stamp + 1, 0
+
+
+@inlined
+def has_id(parser: Parser) -> bool:
+    return parser.id_ends[U(parser.rows + 1)] > parser.id_ends[U(parser.rows)]
 
 
 @part

@@ -98,7 +98,8 @@ class _Estimator(BaseEstimator):
             return list(X)
         is_named = all(isinstance(name, str) for name in getattr(X, "columns", [None]))
         if self.task and is_named and (first or hasattr(self, "feature_names_in_")):
-            return validate_data(self, X, reset=first, skip_check_array=True)
+            frame = validate_data(self, X, reset=first, skip_check_array=True)
+            return frame.reset_index(drop=True) if hasattr(frame, "reset_index") else frame  # its index is no feature
         sparse, dtype = ("csr", None) if self.task else (False, np.float64)
         matrix = validate_data(self, X, reset=first, accept_sparse=sparse, dtype=dtype, ensure_all_finite="allow-nan")
         if self.task and hasattr(self, "feature_names_in_"):

@@ -1,4 +1,4 @@
-"""Files to a server, a piece at a time, by either of its doors."""
+"""Files to a server, a request at a time, over HTTP or through Redis."""
 
 import re
 from collections.abc import Iterator
@@ -11,16 +11,18 @@ import msgspec
 import passonce_client
 from passonce import readers, training
 from passonce.cli import console
+from passonce.data.batch import Notice
 from passonce.errors import BadInput, PassonceError
 from passonce.model import Model
 from passonce.readers import requests
-from passonce.readers.requests import Piece
+from passonce.readers.reading import nothing
+from passonce.readers.requests import Request
 from passonce.state import Json
-from passonce.training import columns
-from passonce.training.sources import MOST_REASONS, opened
+from passonce.training.sources import opened
 
-TIMEOUT = 600.0  # seconds: a kernel machine may take long over a piece
+TIMEOUT = 600.0  # seconds: a kernel machine may take long over a request
 TAGS = re.compile(rb'"y"\s*:\s*\[')
+OF_WHOLE_FILES = ("numbers", "dates", "columns")  # warnings that the rest of a file may answer
 RETRIES = 8  # about a minute, which outlasts a restart of the server
 
 
@@ -115,34 +117,31 @@ class Sender:
             name, options = files.name(number), {**files.options, "format": reading.format}
             try:
                 with own_errors(), opened(files.paths[number]) as (file, done):
-                    for piece in requests.cut(file, reading):
-                        self._send(piece, name, piece.options or options)
-                        files.progress(name, self.examples, done())
+                    for part in requests.cut(file, reading):
+                        if isinstance(part, Request):
+                            self._send(part, name, options | {"format": part.format})
+                            files.progress(name, self.examples, done())
+                        else:
+                            files.account_for(part, name)
             except PassonceError as error:
                 error.add_note(name)
                 raise
         if not self.examples:
             raise BadInput("there are no examples to send" + "".join(f"; {reason}" for reason in files.reasons[:1]))
 
-    def _send(self, piece: Piece, name: str, options: dict[str, str]) -> None:
-        files, skipped, reasons = self.files, len(piece.skipped), piece.skipped
-        files.notices |= dict.fromkeys(piece.notices)
-        if piece.columns is not None:
-            files.columns = files.columns or piece.columns
-            files.notices |= dict.fromkeys(columns.lacking(piece.columns, files.columns))
-        if piece.data.strip():
-            if not self.begun:
-                files.spec_keys, self.begun = piece.spec_keys, True
-                self.destination.remember(files)
-            try:
-                reply = self.destination.take(piece.data, options | self.task)
-            except (BadInput, passonce_client.BadInput) as error:
-                raise BadInput(*piece.place(error.detail, error.line)) from None
-            self.examples, self.reached = self.examples + reply["learned"], f"line {piece.last_line} of {name}"
-            skipped += reply.get("skipped", 0)
-            reasons = [BadInput(*piece.place(each["detail"], each.get("line"))) for each in reply.get("reasons", ())]
-        files.skipped += skipped
-        files.reasons += [f"{name}, {reason}" for reason in reasons[: MOST_REASONS - len(files.reasons)]]
+    def _send(self, request: Request, name: str, options: dict[str, str]) -> None:
+        if not self.begun:
+            self.begun = True
+            self.destination.remember(self.files)
+        try:
+            reply = self.destination.take(request.data, options | self.task)
+        except (BadInput, passonce_client.BadInput) as error:
+            raise request.located(error.detail, error.line) from None
+        self.examples, self.reached = self.examples + reply["learned"], f"line {request.lines[-1]} of {name}"
+        said = nothing([Notice(**each) for each in reply.get("warnings", ()) if each["kind"] not in OF_WHOLE_FILES])
+        said.skipped = reply.get("skipped", 0)
+        said.reasons = [request.located(each["detail"], each.get("line")) for each in reply.get("reasons", ())]
+        self.files.account_for(said, name)
 
 
 @contextmanager

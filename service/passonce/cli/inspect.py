@@ -12,7 +12,7 @@ from passonce.cli.options import reading_options
 from passonce.errors import shown
 
 if TYPE_CHECKING:
-    from passonce.training.inspection import Column, Inspection
+    from passonce.training.inspection import Inspection, Summary
 
 LISTED_COLUMNS, LISTED_LABELS = 100, 10
 
@@ -30,30 +30,32 @@ def inspect(path: str, options: dict[str, str]) -> None:
 
     with console.progress() as progress:
         found = inspection.inspect(path, options, progress)
-    click.echo(", ".join(filter(None, [found.format, found.dialect, console.counted(found.rows, "example")])))
+    click.echo(
+        ", ".join(
+            filter(None, [found.format, found.schema and found.schema.dialect, console.counted(found.rows, "example")])
+        )
+    )
     for paragraph in (_columns(found), _labels(found), _faults(found)):
         if lines := list(paragraph):
             click.echo("\n" + "\n".join(lines))
 
 
 def _columns(found: "Inspection") -> Iterator[str]:
-    listed = [_cells(column, found.rows) for column in islice(found.columns.values(), LISTED_COLUMNS)]
+    summaries = found.summaries()
+    listed = [_cells(summary, found.rows) for summary in islice(summaries, LISTED_COLUMNS)]
     table = [("column", "read as", "missing", "distinct", "such as"), *listed] if listed else []
     widths = [max(map(len, cells)) for cells in zip(*table)]
     for cells in table:
         yield "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(cells, "<<>><", widths)).rstrip()
-    if len(found.columns) > LISTED_COLUMNS:
-        yield f"and {console.counted(len(found.columns) - LISTED_COLUMNS, 'more column')}"
+    if next(summaries, None):
+        yield "and more"
 
 
-def _cells(column: "Column", rows: int) -> tuple[str, str, str, str, str]:
-    name = _printable(column.name, 30) or "(no heading)"
-    if column.role == "ignore":
-        return name, "ignored", "", "", ""
-    kinds = [f"{kind} {count:,}" if len(column.kinds) > 1 else kind for kind, count in column.kinds.most_common()]
-    kind = column.role if column.role in ("label", "weight") else ", ".join(kinds) or "empty"
-    distinct = f"{len(column.values):,}" if len(column.values) <= limits.CLASSES else f">{limits.CLASSES:,}"
-    return name, kind, f"{rows - column.present:,}", distinct, _printable(", ".join(islice(column.values, 3)), 44)
+def _cells(summary: "Summary", rows: int) -> tuple[str, str, str, str, str]:
+    name, kind, seen, values = summary
+    distinct = "" if values is None else f"{len(values):,}" if len(values) <= limits.CLASSES else f">{limits.CLASSES:,}"
+    missing = "" if seen is None else f"{max(rows - seen, 0):,}"
+    return _printable(name, 30), kind, missing, distinct, _printable(", ".join((values or [])[:3]), 44)
 
 
 def _labels(found: "Inspection") -> Iterator[str]:
@@ -69,7 +71,7 @@ def _labels(found: "Inspection") -> Iterator[str]:
         more = f" and {len(labels) - LISTED_LABELS} more" if len(labels) > LISTED_LABELS else ""
         yield "labels: " + ", ".join(f"{shown(label)} ({count:,})" for label, count in labels[:LISTED_LABELS]) + more
     if found.format != "conll":
-        yield f"task: {found.task or 'unclear from the first label; add --task classification or --task regression'}"
+        yield f"task: {found.task or 'unclear from the labels; add --task classification or --task regression'}"
 
 
 def _faults(found: "Inspection") -> Iterator[str]:

@@ -15,7 +15,7 @@ FLAGS = {
     "format": click.option(
         "--format",
         metavar="F",
-        help="json, ndjson, csv, tsv, parquet, libsvm, vw or conll. By default, as the file's name ends.",
+        help="json, ndjson, csv, tsv, parquet, xlsx, libsvm, vw or conll. By default, as the file's name ends.",
     ),
     "label": click.option("--label", metavar="COL", help="The label's column: a name, a position from 1, or last."),
     **{

@@ -1,6 +1,8 @@
 """Labels as numbers: which task they mean, and which class each one is."""
 
 import json
+import math
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,18 +10,46 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Faults, Label, Labels
+from passonce.data.numerals import number_of
 from passonce.errors import shown
 from passonce.spec import Task
 from passonce_kernels.arrays import Flags, Floats
-from passonce_kernels.data.labels import distinct
-from passonce_kernels.data.vocabulary import any_missing
+from passonce_kernels.data.labels import any_missing, distinct
+
+FLAGS = (-1, 0, 1)
 
 
 def task_of(label: Label | None) -> Task | None:
     """The task that a first label means. None for a whole number, which could be a class or a quantity."""
-    if not isinstance(label, int | float) or label in (-1, 0, 1):
+    if isinstance(label, str) and quantity_of(label) % 1 > 0:
+        return "regression"
+    if not isinstance(label, int | float) or label in FLAGS:
         return "classification"
     return None if float(label).is_integer() else "regression"
+
+
+def belies(labels: Sequence[Label | None]) -> Label | None:
+    """Of labels that begin as flags do, the first number that is no flag, which shows that they may be quantities."""
+    if (
+        not labels
+        or type(labels[0]) is not int
+        or labels[0] not in FLAGS
+        or any(type(label) is str for label in labels)
+    ):
+        return None
+    return next((label for label in labels if type(label) is int and label not in FLAGS), None)
+
+
+def quantity_of(label: Label | None) -> float:
+    """What a label from the table means to a regression: a string is read as a cell is. NaN if it is no number."""
+    if isinstance(label, str):
+        value = float(number.json) if (number := number_of(label.strip(), None, ",")) else math.nan
+        return value if math.isfinite(value) else math.nan
+    return float(label) if type(label) is int and abs(label) < 1e308 else math.nan
+
+
+def quantities(y: Labels) -> Floats:
+    return np.where(y.codes < 0, y.numbers, np.array([*map(quantity_of, y.table)])[y.codes]) if y.table else y.numbers
 
 
 def key_of(label: Label | None) -> str:
@@ -36,7 +66,7 @@ def label_faults(y: Labels, task: Task) -> Faults:
     if task == "regression":
         if not (y.table or any_missing(y.numbers)):
             return {}
-        faults = faults_at(y.codes >= 0, "this model does regression, so its labels must be numbers")
+        faults = faults_at(np.isnan(quantities(y)), "this model does regression, so its labels must be numbers")
     else:
         faults = faults_at(
             y.numbers % 1 > 0, "a fraction cannot be a class; for numbers, use a model with task=regression"
@@ -68,7 +98,7 @@ class Classes:
     def identity(self, label: Label | None) -> str:
         if self.exact:
             return key_of(label)
-        folded = " ".join(key_of(label).split()).casefold()
+        folded = " ".join(unicodedata.normalize("NFKC", key_of(label)).split()).casefold()
         return {"true": "1", "false": "0"}.get(folded, folded)
 
     def add(self, label: Label | None) -> None:

@@ -1,13 +1,6 @@
-"""What the names of features tell: their field, and their order."""
+"""The order of names."""
 
 import re
-
-from passonce_kernels.arrays import CATEGORY, WORD
-
-
-def field_of(feature: str, kind: int) -> str:
-    """`town` for the category `town=Köln`, `text` for the word `text:free`, and a number's own name."""
-    return feature.partition("=")[0] if kind == CATEGORY else feature.rpartition(":")[0] if kind == WORD else feature
 
 
 def natural(name: str) -> list[str | int]:

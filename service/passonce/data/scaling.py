@@ -1,6 +1,6 @@
 """The units that a learner works in: those that were sent, or standard ones fitted to a sample."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from passonce.data.warmup import Examples
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import NUMBER, Flags, Floats, Indices, Ints, Rows
 from passonce_kernels.data import scaling as compiled
-from passonce_kernels.data.scaling import CLIP, LARGEST, SEEN, SETTLED, SPREAD
+from passonce_kernels.data.scaling import CENTRE, CLIP, LARGEST, SEEN, SETTLED, SPREAD
 
 HUGE = 1e30  # products of a few such numbers are still finite
 HEAVIEST = 1e6  # a standard weight, where the usual one is 1
@@ -98,8 +98,9 @@ class Units:
 class StandardUnits(Units):
     """Centres and scales numbers, targets and weights as `fit_scales` finds them."""
 
-    def __init__(self, regression: bool) -> None:
-        self.regression = regression
+    def __init__(self, regression: bool, zero_when_absent: Callable[[int], Flags]) -> None:
+        self.regression, self.zero_when_absent = regression, zero_when_absent
+        self.filled = np.zeros(0, np.int32)  # the columns that are 0, and so off their centre, where they are absent
         self.table = np.zeros((0, 3))
         self.shared = 0.0  # the spread of every rare column, if they are one vector
         self.target = np.array([0.0, 1.0, 1.0])
@@ -116,6 +117,7 @@ class StandardUnits(Units):
         centred = (present == count) | ((kinds == NUMBER) & varying(sample.rows) & ~rare)
         centres, spreads, seen = fit_scales(columns[own], values[own], centred)
         self.table, self.weight = np.column_stack([centres, spreads, np.minimum(seen, SETTLED)]), median(sample.weights)
+        self._find_filled()
         if self.regression:
             self.target = np.array([*fit_target(sample.y), 1.0])
 
@@ -157,9 +159,16 @@ class StandardUnits(Units):
         self.shared, self.weight = stored.value("shared", float), stored.value("weight", float)
         stored.require((self.table[:, SPREAD:] >= 0).all() and self.shared >= 0, "columns")
         stored.require((self.target[1:] > 0).all() and self.target[2] <= HUGE and self.weight > 0, "target")
+        self._find_filled()
+
+    def _find_filled(self) -> None:
+        centres = self.table[:, CENTRE]
+        self.filled = np.flatnonzero(self.zero_when_absent(centres.size) & (centres != 0)).astype(np.int32)
 
     def _standardise(self, rows: Rows, learning: bool) -> Rows:
         self.table = grown(self.table, rows.kinds.size)
+        if self.filled.size:
+            rows = Rows(*compiled.with_zeros(rows, self.filled), rows.kinds)
         return Rows(
             rows.indptr, rows.columns, compiled.standardise(rows, self.table, self.shared, learning), rows.kinds
         )

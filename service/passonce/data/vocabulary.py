@@ -1,138 +1,296 @@
-"""Gives each feature a column and keeps its name, up to a budget; past it, new features share hashed slots."""
+"""Gives each feature a column, a field and a name, up to a budget; past it, new features share hashed slots."""
+
+from copy import deepcopy
 
 import numpy as np
 
-from passonce.data.batch import Features, Names
+from passonce.data.batch import Features, Names, gather
 from passonce.state import State, Stored, grown
-from passonce_kernels.arrays import CATEGORY, INDEX, KIND_SHIFT, KINDS, SHARED, WORD, Flags, Indices, Ints, Keys, Rows
+from passonce_kernels.arrays import (
+    CASE_BITS,
+    CATEGORY,
+    INDEX,
+    KIND_SHIFT,
+    KINDS,
+    NUMBER,
+    NUMBERS,
+    SHARED,
+    VALUE_CASE_BITS,
+    Flags,
+    Indices,
+    Ints,
+    Keys,
+    Rows,
+)
 from passonce_kernels.data import vocabulary as compiled
-from passonce_kernels.data.vocabulary import BUDGET, EXACT, SLOTS, WIDTH
-from passonce_kernels.metrics.monitoring import fields_of
+from passonce_kernels.data.tables import (
+    CROWDED,
+    EXACT,
+    FIELD,
+    FIELDS,
+    FIRST_NAMED,
+    FOLDS,
+    ROWS,
+    SIGHTINGS,
+    SLOTS,
+    STORED,
+    WANTED,
+    WIDTH,
+    Tables,
+    index_columns,
+    index_fields,
+)
+from passonce_kernels.data.vocabulary import CODING, DOUBTING, FOLDING, KEEPING, LEARNING, NAME_ROOM, REPEATS, Entries
+
+MOST_FOLDS = 50
+NO_FLAGS, NO_CODES = np.zeros(0, bool), np.zeros(0, np.int32)
 
 
 class Vocabulary:
-    def __init__(self) -> None:
-        self.counts, self._cursor = np.array([KINDS, 0, 0, 0]), 0
-        self.name_ends, self.name_text = np.zeros(KINDS + 1, np.int64), np.zeros(0, np.uint8)
-        self._index(np.arange(KINDS, dtype=np.uint64) << np.uint64(KIND_SHIFT))
+    def __init__(self, exact: bool = False, coding: bool = False, keeping: bool = False) -> None:
+        """With `coding`, a whole number is a category too. With `keeping`, predictions see fields never learned."""
+        self.mode = FOLDING * (not exact) | CODING * coding | KEEPING * keeping
+        self.folds: list[tuple[str, str]] = []  # a spelling, and the one that it was read as
+        self._forked: Tables | None = None  # what copies of this vocabulary began from
+        keys, counts = np.arange(KINDS, dtype=np.uint64) << np.uint64(KIND_SHIFT), np.zeros(WANTED + 1, np.int64)
+        empty = [np.zeros(KINDS + extra, np.int64) for extra in (0, 1)]
+        self._open(counts, keys, np.full(KINDS, -1, np.int32), *empty, np.zeros(0, np.uint8), np.zeros(0, FIELD))
 
     @property
     def width(self) -> int:
-        return int(self.counts[WIDTH])
+        return int(self.tables.counts[WIDTH])
+
+    @property
+    def count(self) -> int:
+        """Of fields."""
+        return int(self.tables.counts[FIELDS])
 
     @property
     def keys(self) -> Keys:
         """Each column's key."""
-        return self.known[: self.width]
+        return self.tables.keys[: self.width]
+
+    @property
+    def kinds(self) -> np.ndarray:
+        return self.tables.kinds[: self.width]
+
+    def use_exact(self, exact: bool) -> None:
+        self.mode = self.mode & ~FOLDING | FOLDING * (not exact)
 
     def size(self) -> dict[str, int]:
-        shared = self.width - KINDS - int(self.counts[EXACT])
-        return {"features": int(self.counts[EXACT])} | ({"shared_slots": shared} if shared else {})
+        exact = int(self.tables.counts[EXACT])
+        return {"features": exact} | ({"shared_slots": shared} if (shared := self.width - KINDS - exact) else {})
 
     def learn(self, x: Features, budget: int) -> Rows:
-        """The rows by column. New features get columns of their own while there are fewer than `budget`."""
-        x, first = _present(x), self.width
-        columns, done = np.empty(x.keys.size, np.int32), 0
-        self.counts[BUDGET] = budget
-        while True:
-            tables = self.table, self.by_index, self.known, self.kinds
-            done = compiled.learn_columns(*tables, self.counts, x.keys, columns, done)
-            if done == columns.size:
-                break
-            self._index(self.keys)
-        if self.width > first:
-            self._keep_names(first, x.names)
-        return self._rows(x, columns)
+        """The rows by column. New features get columns of their own while there are fewer than `budget`.
+
+        Either all of the rows are sparse or none is, since dense ones change what sparse ones mean.
+        """
+        return self._rows(*self._enter(self._with_zeros(x), self.mode | LEARNING, budget))
 
     def find(self, x: Features) -> Rows:
         """The rows by column, changing nothing."""
-        x = _present(x)
-        columns = np.empty(x.keys.size, np.int32)
-        compiled.find_columns(self.table, self.counts[SLOTS], x.keys, columns)
-        return self._rows(x, columns)
+        return self._rows(*self._enter(self._with_zeros(x), self.mode))
+
+    def doubted(self, x: Features) -> Indices | None:
+        """None if the rows are as usual. Else each entry's column or why it has none, with `lacked` fields marked."""
+        entries, found = self._enter(x, self.mode & FOLDING | DOUBTING)
+        return entries.columns if found & compiled.DOUBTS else None
 
     def overflowing(self, x: Features, most: int) -> Flags:
         """The rows that have a feature which would come after the first `most`."""
         room = most - (self.width - KINDS)
         if room < 0 or x.keys.size <= room:
             return np.full(x.indptr.size - 1, room < 0)
-        columns = np.empty(x.keys.size, np.int32)
-        compiled.find_columns(self.table, 0, x.keys, columns)
-        new = np.flatnonzero((columns < KINDS) & ~np.isnan(x.values))
+        columns = self._enter(x, self.mode & FOLDING | KEEPING)[0].columns
+        new = np.flatnonzero((columns >= 0) & (columns < KINDS))
         _, firsts, which = np.unique(x.keys[new], return_index=True, return_inverse=True)
         late = new[firsts.argsort().argsort()[which] >= room]
         return np.diff(np.searchsorted(late, x.indptr)) > 0
 
     def absorb(self, other: "Vocabulary", budget: int) -> Indices:
-        """Admit another's features, and return each one's column here. One with no room gets that of its kind."""
-        first, names = self.width, Names(other.keys, other.name_ends[: other.width + 1], other.name_text)
-        new = other.keys[~np.isin(other.keys, self.keys)]
-        exact, shared = new[new < compiled.SHARED_KEY], new[new >= compiled.SHARED_KEY]
-        exact = exact[: max(budget - self.counts[EXACT], 0)]
-        self.counts[SLOTS] = self.counts[SLOTS] or other.counts[SLOTS]
-        self.counts[[WIDTH, EXACT]] += exact.size + shared.size, exact.size
-        self._index(np.concatenate([self.known[:first], exact, shared]))
-        self._keep_names(first, names)
-        columns = np.empty(other.width, np.int32)
-        compiled.find_columns(self.table, 0, other.keys, columns)
-        return columns
+        """Admit a copy's features, and return each one's column here. One with no room gets that of its kind."""
+        base = self._forked = self._forked or deepcopy(self.tables)
+        mine, theirs, width, count = self.tables, other.tables, self.width, self.count
+        columns = np.append(np.arange(KINDS), _places(self._caseless(self.keys), self._caseless(other.keys[KINDS:])))
+        columns[KINDS:][columns[KINDS:] < KINDS] = -1
+        is_shared = other.kinds == SHARED
+        exact = np.flatnonzero((columns < 0) & ~is_shared)[: max(budget - mine.counts[EXACT], 0)]
+        new = np.concatenate([exact, np.flatnonzero((columns < 0) & is_shared)])
+        columns[new] = width + np.arange(new.size)
+        fields, met = theirs.fields[: other.count].copy(), theirs.owners[exact]
+        places = np.append(_places(mine.fields["key"][:count], fields["key"]), -1)
+        added = np.unique(met[places[met] < 0])
+        places[added] = count + np.arange(added.size)
+        fields["seen"][: base.counts[FIELDS]] -= base.fields["seen"][: base.counts[FIELDS]]
+        fields["column"], kept = columns[fields["column"]], places[:-1] >= 0
+        united = np.concatenate([mine.fields[:count], fields[added]])
+        united["seen"][count:], united["stamp"], united["claimed"] = 0, 0, 0
+        for name, join in (("seen", np.add), ("holds", np.bitwise_or), ("numbers", np.maximum), ("zeroed", np.maximum)):
+            united[name][places[:-1][kept]] = join(united[name][places[:-1][kept]], fields[name][kept])
+        seen = np.pad(mine.sparse_seen[:width], (0, new.size))
+        seen[columns[columns >= 0]] += theirs.sparse_seen[: other.width][columns >= 0]
+        seen[: base.counts[WIDTH]] -= base.sparse_seen[: base.counts[WIDTH]]
+        counts = mine.counts.copy()
+        counts[[ROWS, SIGHTINGS]] += (theirs.counts - base.counts)[[ROWS, SIGHTINGS]]
+        counts[SLOTS], counts[CROWDED] = counts[SLOTS] or theirs.counts[SLOTS], counts[CROWDED] | theirs.counts[CROWDED]
+        ends, at = gather(theirs.name_ends, new)
+        self._open(
+            counts,
+            np.append(self.keys, other.keys[new]),
+            np.append(mine.owners[:width], places[theirs.owners[new]]).astype(np.int32),
+            seen,
+            np.append(mine.name_ends[: width + 1], mine.name_ends[width] + ends[1:]),
+            np.append(mine.name_text[: mine.name_ends[width]], theirs.name_text[at]),
+            united,
+        )
+        self.tables.folds[:] = mine.folds
+        return np.where(columns < 0, other.kinds, columns).astype(np.int32)
 
     def name(self, column: int) -> str:
-        number = int(self.known[column]) % 2**KIND_SHIFT
-        if self.kinds[column] in (INDEX, SHARED):
-            return str(number) if self.kinds[column] == INDEX else f"(shared slot {number})"
-        return self.name_text[self.name_ends[column] : self.name_ends[column + 1]].tobytes().decode(errors="ignore")
+        kind, number = divmod(int(self.tables.keys[column]), 2**KIND_SHIFT)
+        if kind in (INDEX, SHARED):
+            return str(number) if kind == INDEX else f"(shared slot {number})"
+        return self._text(column).decode(errors="ignore")
 
-    def fields(self, first: int = 0) -> Ints:
-        """For each column from `first` on, a number that it shares with the others of its field; -1 if it has none."""
-        fields = fields_of(self.keys[first:], self.kinds[first:], self.name_ends[first:], self.name_text)
-        fields[: max(KINDS - first, 0)] = -1
-        return fields
-
-    def field_name(self, column: int) -> str:
-        name, mark = self.name(column), {CATEGORY: "=", WORD: ":"}.get(self.kinds[column])
-        return name.partition(mark)[0] if mark else name
+    def field_name(self, number: int) -> str:
+        field = self.tables.fields[number]
+        if field["key"] < FIRST_NAMED:
+            return str(field["key"])
+        return self._text(field["column"])[: field["length"]].decode(errors="ignore")
 
     def state(self) -> State:
-        ends = self.name_ends[: self.width + 1]
-        return {"keys": self.keys, "slots": self.counts[SLOTS], "name_ends": ends, "names": self.name_text[: ends[-1]]}
+        tables, width = self.tables, self.width
+        ends = tables.name_ends[: width + 1]
+        return {
+            "keys": self.keys,
+            "owners": tables.owners[:width],
+            "sparse_seen": tables.sparse_seen[:width],
+            "name_ends": ends,
+            "names": tables.name_text[: ends[-1]],
+            "counts": tables.counts[:FOLDS],
+            "fields": {name: np.ascontiguousarray(tables.fields[name][: self.count]) for name in STORED},
+            "folds": self.folds,
+            "fold_keys": tables.folds[: len(self.folds), 0].copy(),
+        }
 
     def restore(self, stored: Stored) -> None:
         keys = stored.array("keys", np.uint64, None, within=(0, KINDS << KIND_SHIFT))
         stored.require(np.array_equal(keys[:KINDS], self.keys), "keys")
-        self.name_text = stored.array("names", np.uint8, None)
-        self.name_ends = stored.offsets("name_ends", keys.size, self.name_text.size)
-        exact = np.count_nonzero(keys[KINDS:] < SHARED << KIND_SHIFT)
-        self.counts = np.array([keys.size, exact, 0, stored.count("slots", 2**30)])
-        self._index(keys)
-
-    def _index(self, keys: Keys) -> None:
-        """Index these keys anew, with room for more. The table stays at most half full."""
-        room = max(256, 2 ** keys.size.bit_length())
-        self.known, self.table = np.zeros(room, np.uint64), np.zeros((2 * room, 2), np.uint64)
-        self.known[: keys.size], self.by_index = keys, np.zeros(2 * room, np.int32)
-        self.kinds = (self.known >> np.uint64(KIND_SHIFT)).astype(np.uint8)
-        compiled.index(self.table, self.known[: keys.size])
-
-    def _keep_names(self, first: int, names: Names) -> None:
-        lengths, text, self._cursor = compiled.copy_names(
-            self.table, self.kinds[: self.width], first, names.keys, names.ends, names.text, self._cursor
+        text, part = stored.array("names", np.uint8, None), stored.part("fields")
+        fields = np.zeros(part.array("key", np.uint64, None).size, FIELD)
+        for name, most in STORED.items():
+            within = (KINDS, keys.size) if name == "column" else (0, most)
+            fields[name] = part.array(name, FIELD[name], fields.size, within=within)
+        self.folds = stored.value("folds", list[tuple[str, str]])
+        stored.require(len(self.folds) <= MOST_FOLDS, "folds")
+        counts = np.zeros(WANTED + 1, np.int64)
+        counts[:FOLDS], counts[FOLDS] = stored.array("counts", np.int64, FOLDS, within=(0, 2**50)), len(self.folds)
+        self._open(
+            counts,
+            keys,
+            stored.array("owners", np.int32, keys.size, within=(-1, fields.size)),
+            stored.array("sparse_seen", np.int64, keys.size, within=(0, 2**62)),
+            stored.offsets("name_ends", keys.size, text.size),
+            text,
+            fields,
         )
-        start = self.name_ends[first]
-        self.name_ends, self.name_text = grown(self.name_ends, self.width + 1), grown(self.name_text, start + text.size)
-        self.name_ends[first + 1 : self.width + 1] = start + np.cumsum(lengths)
-        self.name_text[start : start + text.size] = text
+        self.tables.folds[: len(self.folds), 0] = stored.array("fold_keys", np.int64, len(self.folds))
 
-    def _rows(self, x: Features, columns: Indices) -> Rows:
-        kinds = self.kinds[: self.width]
-        if not self.counts[SLOTS]:
-            return Rows(x.indptr, columns, x.values, kinds)
-        indptr, values = compiled.sum_shared(x.indptr, columns, x.values, kinds)
-        return Rows(indptr, columns[: indptr[-1]], values[: indptr[-1]], kinds)
+    def _open(self, counts: np.ndarray, keys: Keys, *arrays: np.ndarray) -> None:
+        """From arrays with no room to spare: the columns' owners, sightings, name ends and names, and the fields."""
+        owners, sparse_seen, name_ends, name_text, fields = arrays
+        counts[WIDTH], counts[FIELDS] = keys.size, fields.size
+        counts[EXACT] = np.count_nonzero(keys[KINDS:] < compiled.SHARED_KEY)
+        none, kinds = np.zeros((0, 2), np.uint64), (keys >> np.uint64(KIND_SHIFT)).astype(np.uint8)
+        kinds[(kinds == NUMBER) & np.append(fields["sparse"], False)[owners]] = INDEX
+        columns = keys, kinds, owners, sparse_seen, name_ends, name_text
+        self.tables = Tables(counts, none, NO_CODES, *columns, none, fields, np.zeros((MOST_FOLDS, 3), np.int64))
+        self._make_room(0)
+        self.finished = fields.size  # the fields that no kernel is still writing
+
+    def _make_room(self, wanted: int) -> None:
+        """For this many more columns, fields and names."""
+        tables, width, count = self.tables, self.width, self.count
+        changed = {"name_text": grown(tables.name_text, tables.name_ends[width] + NAME_ROOM * wanted)}
+        if 2 * (width + wanted) > len(tables.by_key):
+            room = max(64, 2 ** (width + wanted).bit_length())
+            for name in ("keys", "kinds", "owners", "sparse_seen", "name_ends"):
+                changed[name] = _padded(getattr(tables, name), room + (name == "name_ends"))
+            changed |= {"by_key": np.zeros((2 * room, 2), np.uint64), "by_index": np.zeros(2 * room, np.int32)}
+            index_columns(changed["by_key"], changed["keys"][:width])
+        if 2 * (count + wanted) >= len(tables.by_field):
+            room = max(32, 2 ** (count + wanted).bit_length())
+            changed |= {"fields": _padded(tables.fields, room), "by_field": np.zeros((2 * room, 2), np.uint64)}
+            index_fields(changed["by_field"], tables.fields["key"][:count].copy())
+        self.tables = tables._replace(**changed)
+
+    def _enter(self, x: Features, mode: int, budget: int = 0) -> tuple[Entries, int]:
+        """Each entry's column, and what the kernel found."""
+        sparse, codes = (
+            NO_FLAGS if x.sparse is None else x.sparse,
+            np.zeros(x.keys.size, np.int32) if mode & CODING else NO_CODES,
+        )
+        entries = Entries(x.indptr, x.keys, x.values, sparse, np.empty(x.keys.size, np.int32), codes)
+        row, found = compiled.find_columns(self.tables, entries, x.names.listed(), 0, budget, mode)
+        while row < x.indptr.size - 1:
+            self._make_room(int(self.tables.counts[WANTED]))
+            row, more = compiled.find_columns(self.tables, entries, x.names.listed(), row, budget, mode)
+            found |= more
+        if mode & LEARNING:
+            self.finished = self.count
+            if self.tables.counts[FOLDS] > len(self.folds):
+                self._keep_folds(x.names)
+        return entries, found
+
+    def _with_zeros(self, x: Features) -> Features:
+        """Sparse rows, with the zeros that dense ones would have spelled out: in usual numbers that are never left out
+        or that have been sent as 0. Any other number's zeros came as gaps, and so do these."""
+        counts = self.tables.counts
+        if x.sparse is None or not counts[ROWS]:
+            return x
+        fields = self.tables.fields[: compiled.leading_fields(counts)]
+        is_usual = (fields["seen"] == counts[ROWS]) | fields["zeroed"] & (2 * fields["seen"] > counts[ROWS])
+        usual, sparse = (
+            fields["key"][is_usual & (fields["holds"] == 1 << NUMBERS) & ~fields["sparse"]],
+            np.flatnonzero(x.sparse),
+        )
+        rows = np.append(np.repeat(np.arange(x.sparse.size), np.diff(x.indptr)), np.repeat(sparse, usual.size))
+        keys = np.append(x.keys, np.tile(usual, sparse.size))
+        alike = np.where(keys < FIRST_NAMED, keys, keys >> CASE_BITS << CASE_BITS)
+        order = np.lexsort((alike, rows))
+        is_sent = np.append(False, (np.diff(rows[order]) == 0) & (np.diff(alike[order]) == 0))[: order.size]
+        order = order[(order < x.keys.size) | ~is_sent]
+        indptr = np.searchsorted(rows[order], np.arange(x.indptr.size))
+        return Features(indptr, keys[order], np.pad(x.values, (0, keys.size - x.keys.size))[order], x.names, x.sparse)
+
+    def _caseless(self, keys: Keys) -> Keys:
+        is_folded = (keys >> KIND_SHIFT == CATEGORY) & bool(self.mode & FOLDING)
+        return np.where(is_folded, keys >> VALUE_CASE_BITS << VALUE_CASE_BITS, keys)
+
+    def _text(self, column: int) -> bytes:
+        return self.tables.name_text[self.tables.name_ends[column] : self.tables.name_ends[column + 1]].tobytes()
+
+    def _keep_folds(self, names: Names) -> None:
+        for _, n, target in self.tables.folds[len(self.folds) : self.tables.counts[FOLDS]].tolist():
+            pair = (
+                (names.name(n), self.name(target)) if target >= 0 else (names.field_name(n), self.field_name(~target))
+            )
+            self.folds = [*self.folds, pair]
+
+    def _rows(self, entries: Entries, found: int) -> Rows:
+        if found:
+            return Rows(*compiled.compact(entries, bool(found & REPEATS)), self.kinds)
+        return Rows(entries.indptr, entries.columns, entries.values, self.kinds)
 
 
-def _present(x: Features) -> Features:
-    if not compiled.any_missing(x.values):
-        return x
-    kept = ~np.isnan(x.values)
-    return Features(np.concatenate([[0], np.cumsum(kept)])[x.indptr], x.keys[kept], x.values[kept], x.names)
+def _places(known: Keys, keys: Keys) -> Ints:
+    """Where each key last is among the known ones, or -1."""
+    places = dict(zip(known.tolist(), range(known.size)))
+    return np.array([places.get(key, -1) for key in keys.tolist()], np.int64)
+
+
+def _padded(array: np.ndarray, length: int) -> np.ndarray:
+    padded = np.zeros(length, array.dtype)
+    padded[: array.size] = array
+    return padded

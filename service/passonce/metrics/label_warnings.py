@@ -3,26 +3,23 @@
 import numpy as np
 
 from passonce.data.batch import Label, Labels, Notice
-from passonce.data.classes import Classes, key_of
+from passonce.data.classes import Classes, belies, key_of
 from passonce.errors import shown
 from passonce.metrics.tally import MOST
-from passonce.spec import Spec
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Floats
 from passonce_kernels.data.labels import distinct
 from passonce_kernels.metrics.monitoring import COUNT, FALLS, find_order
 
 RESPELLINGS = 5  # the first are named
-MANY_CLASSES = 20
 
 
-def counts_as_classes(spec: Spec, classes: Classes) -> list[Notice]:
+def counts_as_classes(labels: list[Label]) -> list[Notice]:
     """A count whose first value is 0 or 1 is taken for a class."""
-    labels = classes.labels
-    if spec.task or len(labels) <= MANY_CLASSES or labels[0] not in (-1, 0, 1) or str in map(type, labels):
+    if (label := belies(labels)) is None:
         return []
-    found = f"over {MANY_CLASSES} whole numbers are being learned as classes"
-    return [Notice("task", f"{found}: if they are quantities, start a model with task=regression")]
+    found = f"the first label made this model a classifier, so {shown(label)} is learned as one more class"
+    return [Notice("task", f"{found}: if the labels are quantities, start a model with task=regression")]
 
 
 class Order:

@@ -13,7 +13,7 @@ from passonce.data.warmup import Examples
 from passonce.errors import shown
 from passonce.metrics.column_warnings import NAMED
 from passonce.state import State, Stored
-from passonce_kernels.arrays import CATEGORY, NUMBER, WORD, Flags, Floats, Indices, Ints
+from passonce_kernels.arrays import CATEGORY, DATES, NUMBER, NUMBERS, WORD, Flags, Floats, Indices, Ints
 
 LEAST_ROWS, ROWS, ENTRIES = 50, 1000, 2**17  # long rows end the opening sooner
 CELLS = 2**18  # the commonest fields are searched, up to this many cells
@@ -40,7 +40,7 @@ class Opening:
 
     def notices(self, vocabulary: Vocabulary, regression: bool) -> list[Notice]:
         if self.kept and self.kept.y.size >= max(LEAST_ROWS, self.searched + 1):
-            table = Table.of(self.kept, vocabulary)
+            table = ByField.of(self.kept, vocabulary)
             leaks = _leaks(table, self.kept.y, regression)
             self.found, self.searched = [*islice(_ids(table), NAMED), *islice(leaks, NAMED)], self.kept.y.size
         return self.found
@@ -56,7 +56,7 @@ class Opening:
             self.kept, self.found = None, stored.value("found", list[Notice])[: 2 * NAMED]
 
 
-class Table(NamedTuple):
+class ByField(NamedTuple):
     """Numbers and categories by field. A field that holds both is in it twice."""
 
     names: list[str]
@@ -65,10 +65,12 @@ class Table(NamedTuple):
     worded: Flags  # whether the field also holds free text
 
     @classmethod
-    def of(cls, examples: Examples, vocabulary: Vocabulary) -> "Table":
+    def of(cls, examples: Examples, vocabulary: Vocabulary) -> "ByField":
         _, columns, values, kinds = examples.rows
-        fields, kinds = vocabulary.fields()[columns], kinds[columns]
-        used = np.flatnonzero((fields >= 0) & (kinds <= CATEGORY))
+        fields, kinds = vocabulary.tables.owners[columns], kinds[columns]
+        holds = vocabulary.tables.fields["holds"][fields]
+        is_derived = (holds == 1 << DATES) | np.where(kinds <= NUMBER, holds & 1 << NUMBERS == 0, holds == 1 << NUMBERS)
+        used = np.flatnonzero((fields >= 0) & (kinds <= CATEGORY) & ~is_derived)
         sorts = np.where(kinds <= NUMBER, fields, ~fields)[used]
         _, firsts, places, counts = np.unique(sorts, return_index=True, return_inverse=True, return_counts=True)
         chosen = np.lexsort((firsts, -counts))[: CELLS // examples.y.size]
@@ -79,11 +81,11 @@ class Table(NamedTuple):
             used
         ]
         entries = used[firsts[chosen]]
-        names = [vocabulary.field_name(column) for column in columns[entries].tolist()]
+        names = [vocabulary.field_name(field) for field in fields[entries].tolist()]
         return cls(names, cells[:-1], kinds[entries] <= NUMBER, np.isin(fields[entries], fields[kinds == WORD]))
 
 
-def _ids(table: Table) -> Iterator[Notice]:
+def _ids(table: ByField) -> Iterator[Notice]:
     """Categories that never repeat; whole numbers that never do, and that count, fill their range or are named so."""
     rows = table.cells.shape[1]
     for line in np.flatnonzero(~table.worded & (np.isnan(table.cells).mean(axis=1) < 0.1)).tolist():
@@ -96,7 +98,7 @@ def _ids(table: Table) -> Iterator[Notice]:
             yield Notice("id_column", f"{found}: if it is an id, it can teach nothing, so name it in ignore=")
 
 
-def _leaks(table: Table, y: Floats, regression: bool) -> Iterator[Notice]:
+def _leaks(table: ByField, y: Floats, regression: bool) -> Iterator[Notice]:
     """A column gives the label away if sorting by it brings equal labels together, or near ones for a regression."""
     _, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
     if counts.size < 2 or not table.names:
@@ -119,7 +121,7 @@ def _leaks(table: Table, y: Floats, regression: bool) -> Iterator[Notice]:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _parts(table: Table, y: Floats, closest: int) -> tuple[str, str] | None:
+def _parts(table: ByField, y: Floats, closest: int) -> tuple[str, str] | None:
     """Two columns, one of them the closest to the label, whose sum or difference it is."""
     cells = np.nan_to_num(table.cells)
     for rest in (y - cells[closest], cells[closest] - y, y + cells[closest]):

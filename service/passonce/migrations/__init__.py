@@ -6,7 +6,7 @@ take the tree to be sound: what it raises on a damaged one becomes `BadSnapshot`
 
 from collections.abc import Callable
 
-from passonce.migrations import hosting, metrics
+from passonce.migrations import fields, hosting, metrics
 from passonce.state import State
 
 SNAPSHOT, RECORD = "passonce snapshot", "passonce journal record"
@@ -16,10 +16,14 @@ Migration = Callable[[State], None]
 
 # Each list runs in order.
 OF_MODEL: list[Migration] = [  # `Model.state()`, from a snapshot or a checkpoint
+    fields.model,
     metrics.weigh_metrics,
 ]
-OF_CHECKPOINT: list[Migration] = [hosting.checkpoint]  # all of one: it has no model's state if that was deleted
-OF_RECORD: list[Migration] = [hosting.record]  # of a journal, or of the replicas' shared log
+OF_CHECKPOINT: list[Migration] = [  # all of one: it has no model's state if that was deleted
+    fields.batches_and_specs,
+    hosting.checkpoint,
+]
+OF_RECORD: list[Migration] = [fields.batches_and_specs, hosting.record]  # of a journal, or of the replicas' shared log
 
 
 def from_format_1(kind: str, state: State) -> None:

@@ -21,6 +21,7 @@ def read(matrix: Any) -> Parsed:
         line = int(np.searchsorted(x.indptr, infinite.argmax(), "right"))
         raise BadInput("numbers must be finite; a missing one is NaN", line)
     rows = x.indptr.size - 1
+    x.sparse = np.ones(rows, bool) if hasattr(matrix, "tocsr") else None
     unlabelled = Labels(np.full(rows, np.nan), np.full(rows, -1, np.int32), [])
     return Parsed(Batch(x, unlabelled, np.ones(rows), np.arange(1, rows + 1)), single)
 

@@ -1,14 +1,12 @@
 """Examples from Python: dicts and texts by way of JSON, so that they mean the same; arrays directly."""
 
-import datetime
 import decimal
-import enum
-import functools
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Integral, Real
-from typing import Any
+from numbers import Real
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -18,27 +16,35 @@ from passonce.data.batch import Labels
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers import matrices, text
 from passonce.readers.reading import Parsed, Reading
-from passonce_kernels.arrays import Floats
+from passonce_client.values import is_named_row, plain
+from passonce_kernels.arrays import VERBATIM, Floats
 
 NUMBERS = (Real, np.bool_, decimal.Decimal, type(None))
+# Examples of these types are JSON already, and a check in C for that is ten times as quick as `plain`.
+SCALAR: Any = str | bool | int | Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)] | None
+INNER: Any = SCALAR | list[SCALAR] | dict[str, SCALAR]
+JSON_ALREADY: Any = list[SCALAR | list[INNER] | dict[str, INNER]]
+ENCODER = msgspec.json.Encoder(enc_hook=plain)
 
 
-def from_python(x: Any, y: Any, weight: Any, reading: Reading) -> Parsed:
-    if hasattr(x, "__array__") and not isinstance(x, np.ndarray | np.generic):
+def read(x: Any, y: Any, reading: Reading) -> Parsed:
+    if is_named_row(x) and _is_one_example(x, y, reading):
+        x = dict(x.items())
+    elif hasattr(x, "__array__") and not isinstance(x, np.ndarray | np.generic):
         x = np.asarray(x)
-    is_matrix = hasattr(x, "tocsr") or isinstance(x, np.ndarray) and x.dtype.kind in "biuf"
-    if is_matrix and not reading.columns:
-        parsed = matrices.read(x)
-    else:
-        examples, single = _examples(x.toarray() if hasattr(x, "tocsr") else x)
-        parsed = _read(examples, reading, flat=reading.label is not None and (y is None or not reading.labelled))
-        parsed.single = single
-    return with_targets(parsed, y, weight, reading)
+    if (hasattr(x, "tocsr") or isinstance(x, np.ndarray) and x.dtype.kind in "biuf") and not _has_roles(reading):
+        return matrices.read(x)
+    examples, single = _examples(x.toarray() if hasattr(x, "tocsr") else x)
+    parsed = _read(examples, reading)
+    parsed.single = single
+    return parsed
 
 
 def with_targets(parsed: Parsed, y: Any, weight: Any, reading: Reading) -> Parsed:
     """Add the labels and weights that were given apart from the examples."""
     batch = parsed.batch
+    if batch.bare is not None:
+        raise batch.fault(int(batch.bare.argmax()), "there is an id and no features: only a server awaits late labels")
     if y is not None and reading.labelled:
         batch.y = labels_of(y, len(batch), parsed.single)
     if weight is not None:
@@ -58,7 +64,7 @@ def labels_of(y: Any, rows: int, single: bool) -> Labels:
     if len(column) != rows:
         hint = " (a list of numbers is one example; for many, give a list of lists)" if single else ""
         raise BadInput(f"x has {rows:,} example{'s' * (rows != 1)} and y has {len(column):,} labels{hint}")
-    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf" and not _are_long(column):
         labels = Labels(column.astype(np.float64), np.full(rows, -1, np.int32), [])
     else:
         labels = Labels.of([_label(label, row) for row, label in enumerate(column, 1)])
@@ -82,12 +88,17 @@ def weights_of(weight: Any, weights: Floats) -> Floats:
     return product
 
 
+def _are_long(numbers: np.ndarray) -> bool:
+    """Whether floats could not keep these apart."""
+    return numbers.dtype.kind != "f" and bool((np.abs(numbers.astype(np.float64)) >= 2**53).any())
+
+
 def _label(label: Any, line: int) -> str | bool | float | None:
     try:
-        plain = label if type(label) in (str, bool, int, float) or label is None else _plain(label)
-        if isinstance(plain, str):
-            return plain.encode().decode() or None
-        return plain if plain is None or isinstance(plain, bool) else float(plain)
+        value = label if isinstance(label, float) else plain(label)
+        if isinstance(value, str):
+            return value.encode().decode() or None
+        return value if value is None or isinstance(value, int) and abs(value) < 1e40 else float(value)
     except (TypeError, ValueError, OverflowError):
         raise BadInput(f"a label must be one string, finite number or boolean, not {shown(label)}", line) from None
 
@@ -103,74 +114,37 @@ def _examples(x: Any) -> tuple[list[Any], bool]:
     return ([items], True) if is_vector else (items, False)
 
 
-def _read(examples: list[Any], reading: Reading, flat: bool) -> Parsed:
-    """Example n goes on line n. With `flat`, a dict is a record that may hold the label."""
-    flat = flat and all(isinstance(example, Mapping) for example in examples)
-    rows = examples if flat else [{"x": example} for example in examples]
-    try:
-        data = _ENCODER.encode_lines(rows)
-        if b"null" in data:  # which is also how infinity has been written
-            data = b"\n".join(_checked(line, row, n) for n, (line, row) in enumerate(zip(data.split(b"\n"), rows), 1))
-    except RecursionError:
-        raise TooLarge(f"lists and dicts may be nested at most {limits.NESTING} deep") from None
-    except (TypeError, UnicodeError, OverflowError, msgspec.EncodeError) as error:
-        raise BadInput(f"x cannot be read: {error}", _first_unwritable(rows)) from None
-    return text.read(data, _as_lines(reading, flat))
-
-
-@functools.lru_cache(64)
-def _as_lines(reading: Reading, flat: bool) -> Reading:
-    return replace(reading, format="ndjson", label=reading.label if flat else None, remembered=False, skip=False)
-
-
-def _checked(written: bytes, row: Any, line: int) -> bytes:
-    if b"null" in written and _holds_infinity(row):
-        raise BadInput("numbers must be finite; a missing one is None or NaN", line)
-    return written
-
-
-def _holds_infinity(value: Any) -> bool:
-    if isinstance(value, float | np.floating):
-        return math.isinf(value)
-    if value is None or isinstance(value, str | int):
+def _is_one_example(series: Any, y: Any, reading: Reading) -> bool:
+    """A Series with names is a row, unless its labels, its values or the model show that it is a column or a vector."""
+    if np.ndim(y) or all(isinstance(value, Mapping) for value in series):
         return False
-    if isinstance(value, dict | list | tuple | set | frozenset):
-        return any(map(_holds_infinity, value.values() if isinstance(value, dict) else value))
-    return _holds_infinity(msgspec.to_builtins(value, enc_hook=_plain))
+    knows = reading.fields.spelling if reading.fields else lambda _: None
+    return any(knows(str(name)) for name in series.index[:100]) or (knows("") is None and knows("0") is None)
 
 
-def _first_unwritable(rows: list[Any]) -> int | None:
-    for line, row in enumerate(rows, 1):
-        try:
-            _ENCODER.encode(row)
-        except (TypeError, UnicodeError, OverflowError, msgspec.EncodeError):
-            return line
-    return None
+def _has_roles(reading: Reading) -> bool:
+    """For the positions of a vector."""
+    return any(name.isdigit() for name, _ in reading.columns) or any(
+        name.isdigit() and role > VERBATIM for name, role in reading.kept
+    )
 
 
-def _plain(value: Any) -> Any:
-    """The nearest thing that JSON has."""
-    if isinstance(value, np.datetime64):
-        return None if np.isnat(value) else str(value.astype("datetime64[us]"))
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat() if value == value else None
-    if isinstance(value, np.timedelta64):
-        return float(value / np.timedelta64(1, "s"))
-    if isinstance(value, np.ndarray):
-        return list(value) if value.ndim and value.dtype.kind in "mMS" else value.tolist()
-    if isinstance(value, str | bytes):
-        return value.decode() if isinstance(value, bytes) else str.__str__(value)
-    if isinstance(value, enum.Enum):
-        return value.value
-    if isinstance(value, np.bool_ | Integral):
-        return bool(value) if isinstance(value, np.bool_) else int(value)
-    if isinstance(value, Real | decimal.Decimal):
-        return float(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    if value is np.ma.masked or type(value).__name__ == "NAType":  # pandas' missing value
-        return None
-    raise TypeError(f"a {type(value).__name__} is not a number, a string, a date, a list or a dict")
+def _read(examples: list[Any], reading: Reading) -> Parsed:
+    """Example n goes on line n. If the label has a name, a dict is a record that may hold it."""
+    flat = reading.label is not None and all(isinstance(example, Mapping) for example in examples)
+    try:
+        msgspec.convert(examples, JSON_ALREADY)
+        data = ENCODER.encode_lines(examples if flat else [{"x": example} for example in examples])
+    except (ValueError, TypeError, OverflowError, RecursionError, msgspec.MsgspecError):
+        data = b"\n".join(_written(example, flat, line) for line, example in enumerate(examples, 1))
+    label = reading.label if flat else None
+    return text.read(data, replace(reading, format="ndjson", label=label, remembered=False, skip=False))
 
 
-_ENCODER = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number")
+def _written(example: Any, flat: bool, line: int) -> bytes:
+    try:
+        return ENCODER.encode(plain(example) if flat else {"x": plain(example)})
+    except RecursionError:
+        raise TooLarge(f"lists and dicts may be nested at most {limits.NESTING} deep", line) from None
+    except (ValueError, OverflowError) as error:
+        raise BadInput(f"x cannot be read: {error}", line) from None

@@ -2,19 +2,27 @@
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, get_args
 
-from passonce.data.batch import Batch, Input
-from passonce.errors import BadInput, Unsupported, shown
-from passonce.spec import DateOrder, Decimal, Role, Spec
+import numpy as np
 
-TABLES = ("csv", "tsv", "parquet")
+from passonce import limits
+from passonce.data.batch import Batch, Features, Input, Labels, Names, Notice
+from passonce.data.fields import Fields, never_met
+from passonce.errors import BadInput, TooLarge, Unsupported, shown
+from passonce.readers.guesses import Guesses
+from passonce.spec import DateOrder, Decimal, Role, Spec
+from passonce_kernels.arrays import AS_CATEGORY, AS_FEATURE, AS_ID, AS_TEXT, AS_WEIGHT, IGNORED
+
+TABLES = ("csv", "tsv", "parquet", "xlsx")
 FORMATS = ("json", "ndjson", *TABLES, "libsvm", "vw", "conll")
-ROLES: tuple[Role, ...] = get_args(Role)
+ROLES: tuple[Role, ...] = ("ignore", "category", "text", "weight")
 # As a query, a stream entry and the command line spell them. A role's value is a list of columns, with commas.
 OPTIONS = ("format", "label", *ROLES, "decimal", "date_order", "delimiter", "on_error")
+ROLE_NUMBERS = {"ignore": IGNORED, "category": AS_CATEGORY, "text": AS_TEXT, "weight": AS_WEIGHT, "id": AS_ID}
+REASONS = 10  # skipped rows whose reason is kept
 
 Columns = tuple[tuple[str, Role], ...]
 
@@ -26,21 +34,32 @@ class Reading:
     label: str | None = None  # the field of a flat record that is y; in a table, it may be a position
     labelled: bool = True  # False when predicting: labels may be absent, and are ignored
     skip: bool = False  # whether a bad row is left out, or refuses the whole
-    columns: Columns = ()  # roles of the top-level fields of a flat record, or of an example's x
+    columns: Columns = ()  # roles of the fields of a flat record, or of an example's x
     # Whether `label` is the model's and not the request's. A JSON object is then still an ordinary example if it has
     # "x" or "id", and no key but "x", "y", "weight" and "id". Any other object is a flat record.
     remembered: bool = False
-    # For tables alone:
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
+    # For tables alone:
     delimiter: str | None = None
     table_width: int | None = None
     named: tuple[str, ...] = ()  # the columns that the request named, which a table must have
     token_columns: int = 1  # that the model's tokens have, which tells what Python's nested lists mean
+    exact: bool = False  # whether spellings are left as they are
+    kept: tuple[tuple[str, int], ...] = ()  # the roles that the model's fields came with, as the kernels number them
+    labels_apart: bool = False  # whether the labels come beside the rows, so that any among them are ignored
+    room: int = limits.BATCH_BYTES  # what a body may take once read
+    fields: Fields | None = field(default=None, compare=False)  # the model's, where a frame's types leave a doubt
+
+    @property
+    def settled(self) -> tuple[str | None, ...]:
+        return self.decimal, self.date_order
 
     @classmethod
-    def of(cls, spec: Spec, input: Input, options: Mapping[str, str], labelled: bool = True) -> Self:
-        """From a model's spec and a request's options, which win. Keys outside `OPTIONS` are not looked at."""
+    def of(
+        cls, spec: Spec, input: Input, options: Mapping[str, str], labelled: bool = True, fields: Fields | None = None
+    ) -> Self:
+        """From a model's spec and fields, and a request's options, which win. Only `OPTIONS` are looked at."""
         format, asked = options.get("format", "json"), options.get("label")
         if format not in FORMATS:
             raise Unsupported(f"there is no format {shown(format)}; choose from {', '.join(FORMATS)}")
@@ -48,6 +67,9 @@ class Reading:
         label, roles, named = str(spec.label) if remembered else asked, spec.columns or {}, _named(options)
         if remembered and format not in (*TABLES, "conll") and (place := position(label)):
             label, remembered, roles = None, False, _as_items(roles, place)
+        kept = fields.roles() if fields else ()
+        if fields and label and (twin := fields.spelling(label)) not in (None, label):  # such as t beside the label T
+            kept = ((twin, AS_FEATURE), *kept)
         return cls(
             format,
             input,
@@ -61,6 +83,9 @@ class Reading:
             _delimiter(options.get("delimiter")),
             spec.table_width if remembered else None,
             tuple(named),
+            exact=spec.exact_values,
+            kept=kept,
+            fields=fields,
         )
 
 
@@ -70,8 +95,35 @@ class Parsed:
     single: bool = False  # whether the input was one example, and not a collection of one
     skipped: int = 0
     reasons: list[BadInput] = field(default_factory=list)  # for the first few that were skipped
-    spec_keys: dict[str, Any] = field(default_factory=dict)  # what a table's layout settled, for a model to remember
-    columns: list[str] | None = None  # the names of a table's features
+    guesses: Guesses | None = None
+    schema: Any = None  # a table's `Schema`
+
+    @property
+    def spec_keys(self) -> dict[str, Any]:
+        """What a table settled, for a model to remember."""
+        return self.schema.spec_keys() if self.schema else {}
+
+
+def nothing(notices: list[Notice]) -> Parsed:
+    x = Features(np.zeros(1, np.int64), np.zeros(0, np.uint64), np.zeros(0), Names.none())
+    return Parsed(Batch(x, Labels.of([]), np.zeros(0), np.zeros(0, np.int64), notices=notices))
+
+
+def remarks(guesses: Guesses | None, met: Collection[str], reading: Reading) -> list[Notice]:
+    """What can be said only of a whole body or file. Raises `BadInput` if it shows a guess to be wrong."""
+    notices = never_met([name for name in reading.named if name not in met and reading.labelled])
+    if guesses:
+        guesses.refuse_wrong(reading.settled)
+        notices += guesses.notices(reading.settled)
+    return notices
+
+
+def moved(error: BadInput, lines: int) -> BadInput:
+    return type(error)(error.detail, error.line and error.line + lines)
+
+
+def too_large(room: int) -> TooLarge:
+    return TooLarge(f"these examples would take over {room >> 20} MB once read; send fewer at a time")
 
 
 def position(column: str | None) -> int | None:
@@ -112,8 +164,9 @@ def _columns(remembered: Mapping[str, Role], asked: dict[str, Role]) -> Columns:
         return ()
     reweighed = "weight" in asked.values()
     roles = {name: "ignore" if reweighed and role == "weight" else role for name, role in remembered.items()} | asked
-    if list(roles.values()).count("weight") > 1:
-        raise BadInput("only one column can be the weight")
+    for role in ("weight", "id"):
+        if list(roles.values()).count(role) > 1:
+            raise BadInput(f"only one column can be the {role}")
     return tuple(sorted(roles.items()))
 
 

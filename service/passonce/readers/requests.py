@@ -1,124 +1,76 @@
-"""Cuts a file into bodies that, each read alone, give the file's examples."""
+"""A file as request bodies that, each read alone, give the file's examples."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import IO
 
-from passonce import limits
-from passonce.data.batch import Notice
-from passonce.errors import BadInput, TooLarge
-from passonce.readers import splitting, tables
-from passonce.readers.reading import TABLES, Columns, Reading
-from passonce.readers.streaming import moved
-from passonce.readers.tables.block import Block
-from passonce.state import Json
+import numpy as np
 
-PIECE_BYTES = 2**18
-ANY_OBJECT = Reading("json", label="", labelled=False, skip=True)  # refuses only what nothing can be read past
-IN_ARRAY = re.compile(r"(?<=^at example )\d+")
-NEXT_EXAMPLE = re.compile(rb"\n[^\0- \]}]")
-BLANK_LINE = re.compile(rb"(?s).*(?:\n[ \t]*\r?\n|\r[ \t]*\r(?=[^\n]))")  # up to the last one
+from passonce.errors import BadInput
+from passonce.readers import splitting
+from passonce.readers.guesses import Guesses
+from passonce.readers.reading import TABLES, Parsed, Reading, moved, nothing
+from passonce.readers.text import framing
+
+BODY_BYTES = 2**18
+LINE_BREAKS = re.compile(rb"\n[ \t]*")
 
 
 @dataclass(slots=True)
-class Piece:
+class Request:
     data: bytes
+    format: str
     lines: Sequence[int]  # in the file, for each of its own
-    position: int = 0  # the examples before it in the array that it starts in
-    options: dict[str, str] | None = None  # how to read it, where that is not as the file is read
-    # What a table's reader had to say:
-    skipped: list[BadInput] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
-    spec_keys: Json = field(default_factory=dict)
-    columns: list[str] | None = None
+    places: Sequence[str] = field(default_factory=list)  # likewise, if they come from a JSON array
 
-    @property
-    def last_line(self) -> int:
-        return self.lines[min(len(self.data.rstrip().splitlines()), len(self.lines)) - 1]
-
-    def place(self, detail: str, line: int | None) -> tuple[str, int | None]:
-        """A complaint about this body, as one about the file."""
-        detail = IN_ARRAY.sub(lambda number: str(int(number[0]) + self.position), detail)
-        return detail, line and self.lines[min(line, len(self.lines)) - 1]
+    def located(self, detail: str, line: int | None) -> BadInput:
+        """A fault in this body, as one in the file."""
+        row = min(line or 0, len(self.lines)) - 1
+        return BadInput((self.places[row] if line and self.places else "") + detail, line and self.lines[row])
 
 
-def cut(file: IO[bytes], reading: Reading, size: int = PIECE_BYTES) -> Iterator[Piece]:
-    """Of about `size` bytes, in constant memory. A piece may hold no example."""
+def cut(file: IO[bytes], reading: Reading, size: int = BODY_BYTES) -> Iterator[Request | Parsed]:
+    """Bodies of about `size` bytes, in constant memory; and between them, what was skipped or noticed in cutting."""
     if reading.format in TABLES:
-        for block in tables.blocks(file, reading):
-            yield from _table_pieces(block, reading, size)
-        return
-    blocks, before = splitting.blocks(file, size), 0
+        yield from _of_table(file, reading, size)
+    elif reading.format == "json":
+        for examples, parsed in framing.frames(splitting.blocks(file, size), reading):
+            yield parsed
+            if examples:
+                data = b"\n".join(LINE_BREAKS.sub(b"", example.text) for example in examples)
+                yield Request(data, "ndjson", [each.line for each in examples], [each.place for each in examples])
+    else:
+        yield from _of_lines(file, reading.format, size)
+
+
+def _of_lines(file: IO[bytes], format: str, size: int) -> Iterator[Request]:
+    texts = (straddling + rest for straddling, rest in splitting.whole_lines(splitting.blocks(file, size), format))
+    before = 0
     try:
-        for data, position in _json(blocks) if reading.format == "json" else _lines(blocks, reading.format):
-            ended = data.count(b"\n")
-            if splitting.returns_end_lines(reading.format):
-                ended += data.count(b"\r") - data.count(b"\r\n")
-            yield Piece(data, range(before + 1, before + ended + 2), position)
-            before += ended
+        for data in splitting.whole_sentences(texts) if format == "conll" else texts:
+            if data.strip():
+                yield Request(
+                    data, format, range(before + 1, before + splitting.count_lines(data.rstrip(), format) + 2)
+                )
+            before += splitting.count_lines(data, format)
     except BadInput as error:
         raise moved(error, before) from None
 
 
-def _lines(blocks: Iterable[bytes], format: str) -> Iterator[tuple[bytes, int]]:
-    texts = (straddling + rest for straddling, rest in splitting.whole_lines(blocks, format))
-    return ((data, 0) for data in (_sentences(texts) if format == "conll" else texts))
+def _of_table(file: IO[bytes], reading: Reading, size: int) -> Iterator[Request | Parsed]:
+    """It is read here too, so that its header and the way that it writes numbers are settled for the whole file."""
+    from passonce.readers import tables
+    from passonce.readers.tables import parquet
 
-
-def _sentences(texts: Iterable[bytes]) -> Iterator[bytes]:
-    held = bytearray()
-    for text in texts:
-        start = max(len(held) - 1, 0)
-        held += text
-        if found := BLANK_LINE.match(held, start):
-            yield bytes(held[: found.end()])
-            held = held[found.end() :]
-        if len(held) > limits.BODY_BYTES:
-            raise TooLarge(f"{splitting.TOO_LONG}: is there an empty line after each sentence?", 1)
-    yield bytes(held)
-
-
-def _json(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
-    """A cut through an array gets brackets on both its sides, in place of the comma."""
-    json, opened, position = splitting.JsonFeed(ANY_OBJECT), False, 0
-    for block, last in chain(((block, False) for block in blocks), [(b"", True)]):
-        passing = json.reader.is_passing_over
-        data = bytes(json.feed(block, last))
-        if passing:  # the rest of a broken example, whose start the piece before holds
-            start = found.start() if (found := NEXT_EXAMPLE.search(data)) else len(data)
-            data = b"\n" * data.count(b"\n", 0, start) + data[start:]
-        if opened:
-            data = b"[" + re.sub(rb"\A(\s*),", rb"\1", data)
-        if json.reader.is_in_array:
-            body = data.rstrip()
-            data = body.removesuffix(b",") + b"]" + data[len(body) :]
-        yield data, position
-        opened, position = json.reader.is_in_array, json.reader.position
-
-
-def _table_pieces(block: Block, reading: Reading, size: int) -> Iterator[Piece]:
-    """As JSON Lines, so that the header, the encoding and the delimiter are settled once for the whole file."""
-    faults = [BadInput(block.faults[row], block.lines[row]) for row in sorted(block.faults)]
-    end = len(block.lines) if reading.skip else min(block.faults, default=len(block.lines))
-    options = {"format": "ndjson", **_listed(block.schema.forced())} | ({"on_error": "skip"} if reading.skip else {})
-    keys, columns, examples = block.schema.spec_keys(), list(block.schema.features().values()), block.examples()
-    rows = [row for row in range(end) if row not in block.faults]
-    step = max(1, len(examples) * size // (sum(map(len, examples)) + 1))
-    for part in (rows[at : at + step] for at in range(0, len(rows), step)):
-        data = "".join(examples[row] for row in part).encode()
-        yield Piece(data, [block.lines[row] for row in part], options=options, spec_keys=keys, columns=columns)
-    if faults and not reading.skip:
-        raise faults[0]
-    yield Piece(b"", [], skipped=faults, notices=block.notices)
-
-
-def _listed(columns: Columns) -> dict[str, str]:
-    listed = {}
-    for role in {role for _, role in columns}:
-        csv.writer(row := io.StringIO()).writerow(name for name, its in columns if its == role)
-        listed[str(role)] = row.getvalue().removesuffix("\r\n")
-    return listed
+    guesses = Guesses(",")
+    for block in tables.blocks(file, reading):
+        parsed = block.parsed(reading)
+        guesses.add(parsed.guesses or Guesses(guesses.delimiter), 0)
+        guesses.refuse_wrong(reading.settled)
+        yield parsed
+        rows = np.flatnonzero(np.isin(block.lines, parsed.batch.lines))
+        whole = sum(column.values.nbytes for column in block.columns.values())
+        for part in np.array_split(rows, min(whole // size + 1, rows.size)) if rows.size else ():
+            yield Request(parquet.written(block, part, reading), "parquet", block.lines[part].tolist())
+    yield nothing(guesses.notices(reading.settled))

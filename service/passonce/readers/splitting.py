@@ -1,41 +1,72 @@
-"""A file or a pipe of text as chunks that split no example."""
+"""Cuts a file or a pipe into blocks that split no example: for threads, for requests, and for shards."""
 
+import codecs
+import contextlib
+import io
 import os
+import re
 import select
+import shutil
 import stat
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import IO
+from typing import IO, Any
 
 from passonce import limits
-from passonce.errors import TooLarge
-from passonce.readers import text
-from passonce.readers.reading import Reading
+from passonce.errors import BadInput, TooLarge
 
 PATIENCE = 0.05  # seconds that a slow pipe gets to fill a block
 TOO_LONG = f"one example may take at most {limits.BODY_BYTES >> 20} MB"
-ALWAYS_TRIED = 2**20  # bytes of an unfinished JSON example; a longer one is tried again only once it has doubled
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+HEAD_BYTES = 2**22  # of a table, which settle its encoding and its header
+SIGHT = 2**16  # the bytes on each side of a shard's start that are looked at
+BLANK_LINE = re.compile(rb"(?s).*(?:\n[ \t]*\r?\n|\r[ \t]*\r(?=[^\n]))")  # up to the last one
 
 
 def blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
     """UTF-8, about `size` bytes at a time."""
-    raw = _raw_blocks(file, size)
+    raw = raw_blocks(file, size)
     first = next(raw, b"")
     whole = chain([first], raw)
-    return text.from_utf16(whole) if first.startswith(text.UTF16_MARKS) else whole
+    return from_utf16(whole) if first.startswith(UTF16_MARKS) else whole
 
 
-def _raw_blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
+def raw_blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
     read = getattr(file, "read1", file.read)
-    while piece := read(size):
-        pieces, held, deadline = [piece], len(piece), time.monotonic() + PATIENCE
-        while held < size and has_more(file, max(deadline - time.monotonic(), 0)) and (piece := read(size - held)):
-            pieces.append(piece)
-            held += len(piece)
-        yield b"".join(pieces)
-        if not piece:
+    while part := read(size):
+        parts, held, deadline = [part], len(part), time.monotonic() + PATIENCE
+        while held < size and has_more(file, max(deadline - time.monotonic(), 0)) and (part := read(size - held)):
+            parts.append(part)
+            held += len(part)
+        yield b"".join(parts)
+        if not part:
             return
+
+
+def from_utf16(blocks: Iterable[bytes], final: bool = True) -> Iterator[bytes]:
+    """What PowerShell's `>` writes, as UTF-8. Unless they are `final`, the blocks may end within a character."""
+    decoder = codecs.getincrementaldecoder("utf-16")()
+    try:
+        yield from (decoder.decode(block).encode() for block in blocks)
+        decoder.decode(b"", final)
+    except UnicodeError:
+        raise BadInput("this starts as UTF-16 text but is damaged; save it as UTF-8") from None
+
+
+def head_of(file: IO[bytes]) -> bytes:
+    head = file.read(HEAD_BYTES)
+    return head + file.readline(4 * HEAD_BYTES) if len(head) == HEAD_BYTES else head
+
+
+@contextlib.contextmanager
+def seekable(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The file, or a copy of a pipe."""
+    with contextlib.ExitStack() as stack:
+        if not file.seekable():
+            shutil.copyfileobj(file, file := stack.enter_context(tempfile.TemporaryFile()))
+        yield file
 
 
 def has_more(file: IO[bytes], seconds: float = 0) -> bool:
@@ -76,29 +107,45 @@ def whole_lines(blocks: Iterable[bytes], format: str) -> Iterator[tuple[bytes, m
     yield bytes(carried), memoryview(b"")
 
 
-class JsonFeed:
-    """Where a JSON example ends is known only by reading it, so one reader takes all the blocks, in order."""
-
-    def __init__(self, reading: Reading) -> None:
-        self.reader, self.unread, self.tried = text.Reader(), bytearray(), 0
-        self.reader.start(reading)
-
-    def feed(self, block: bytes, last: bool) -> memoryview:
-        """Begin a new batch with the examples that end in this block. Returns their text."""
-        self.reader.next_batch()
-        self.unread += block
-        if not last and self.tried >= ALWAYS_TRIED and len(self.unread) <= min(2 * self.tried, limits.BODY_BYTES):
-            return memoryview(b"")
-        data = bytes(memoryview(self.unread)[: None if last else _safe_end(self.unread)])
-        read = self.reader.feed(data, last)
-        del self.unread[:read]
-        self.tried = len(self.unread)
-        if self.tried > limits.BODY_BYTES:
-            blank = self.unread.count(b"\n", 0, self.tried - len(self.unread.lstrip()))
-            raise TooLarge(TOO_LONG, self.reader.lines_read + blank + 1)
-        return memoryview(data)[:read]
+def count_lines(text: bytes, format: str) -> int:
+    """Those that end in it."""
+    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if returns_end_lines(format) else 0)
 
 
-def _safe_end(data: bytearray) -> int:
-    """A place to stop that cuts no number, literal, escape or character in two, nor a line's start from its break."""
-    return max(data.rfind(b"}"), data.rfind(b",")) + 1
+def whole_sentences(texts: Iterable[bytes]) -> Iterator[bytes]:
+    """From whole lines of CoNLL."""
+    held = bytearray()
+    for text in texts:
+        start = max(len(held) - 1, 0)
+        held += text
+        if found := BLANK_LINE.match(held, start):
+            yield bytes(held[: found.end()])
+            held = held[found.end() :]
+        if len(held) > limits.BODY_BYTES:
+            raise TooLarge(f"{TOO_LONG}: is there an empty line after each sentence?", 1)
+    yield bytes(held)
+
+
+def row_start(file: IO[bytes], near: int, is_table: bool) -> int | None:
+    """The next place where a row surely starts, if one is in sight."""
+    file.seek(near - SIGHT)
+    seen = file.read(2 * SIGHT)
+    end = seen.find(b"\n", SIGHT) + 1
+    is_utf16 = b"\0" in seen
+    has_open_quotes = is_table and any(line.count(b'"') % 2 for line in seen.split(b"\n")[1:-1])
+    return None if not end or is_utf16 or has_open_quotes else near - SIGHT + end
+
+
+class Stretch(io.RawIOBase):
+    """The bytes of a file from where it is up to `stop`, and a count of their lines."""
+
+    def __init__(self, file: IO[bytes], stop: int) -> None:
+        self.file, self.stop, self.lines = file, stop, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.file.read(min(len(buffer), self.stop - self.file.tell()))
+        buffer[: len(data)], self.lines = data, self.lines + data.count(b"\n")
+        return len(data)

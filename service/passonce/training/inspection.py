@@ -1,52 +1,43 @@
 """How a file will be read: its columns, their kinds and its labels. Nothing is learned."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from typing import BinaryIO
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from passonce import limits, readers
 from passonce.data.batch import Batch, Features, Input, Label, Notice
-from passonce.data.classes import Classes, task_of
+from passonce.data.classes import Classes, belies, task_of
+from passonce.data.fields import Fields
+from passonce.data.vocabulary import Vocabulary
 from passonce.errors import BadInput, PassonceError
-from passonce.readers import tables
-from passonce.readers.reading import TABLES, Parsed, Reading
-from passonce.readers.tables.block import Block
+from passonce.metrics.column_warnings import mixed_columns
+from passonce.readers.reading import REASONS, Parsed, Reading
 from passonce.spec import Spec, Task
-from passonce.training.sources import MOST_REASONS, Progress, format_of, opened, quiet
-from passonce_kernels.arrays import INDEX, KIND_SHIFT, WORD
+from passonce.training.sources import Progress, format_of, opened, quiet
+from passonce.training.tasks import FEW_CLASSES
+from passonce_kernels.arrays import CATEGORY, NUMBER, WORD
+from passonce_kernels.parsing.dates import YEAR
 
-MOST_COUNTED = limits.CLASSES  # distinct values of a column or of the label; also fields outside tables
-NUMBERED, UNNAMED = "(numbered)", "(x itself)"
-KIND_NAMES = ("number", "number", "category", "text")
-STAMP = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?|\d\d:\d\d(:\d\d\S*)?")
-FIELD_END = re.compile("[=:@.]")
+MOST_COUNTED = limits.CLASSES  # distinct values of a field or of the label; also fields whose numbers are counted
 
 
-@dataclass(slots=True)
-class Column:
+class Summary(NamedTuple):
     name: str
-    role: str | None = None
-    kinds: Counter[str] = field(default_factory=Counter)  # the rows that hold each
-    present: int = 0
-    values: dict[str, None] = field(default_factory=dict)  # the first that differ, as they are read
-
-    def see(self, values: Iterator[str]) -> None:
-        fresh = (value[: limits.LABEL_CHARS] for value in values if value not in self.values)
-        self.values |= dict.fromkeys(islice(fresh, max(0, MOST_COUNTED + 1 - len(self.values))))
+    kind: str
+    seen: int | None = None
+    values: list[str] | None = None  # the first that differ
 
 
 @dataclass(slots=True)
 class Inspection:
     format: str
-    dialect: str = ""
+    schema: Any = None  # of a table
     rows: int = 0
-    columns: dict[object, Column] = field(default_factory=dict)
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    numbers: dict[int, dict[float, None]] = field(default_factory=dict)  # by field, the first that differ
     classes: Classes = field(default_factory=lambda: Classes(exact=False))  # each label in its first spelling
     counts: Counter[int] = field(default_factory=Counter)  # of rows, by class
     span: tuple[float, float] = (np.inf, -np.inf)  # of the labels that are numbers
@@ -57,50 +48,71 @@ class Inspection:
 
     @property
     def task(self) -> Task | None:
-        """What the first label means."""
-        return task_of(self.classes.labels[0]) if self.classes else None
+        """As `train` would take it."""
+        labels = self.classes.labels
+        if not labels or all(type(label) is not str for label in labels) and float in map(type, labels):
+            return "regression" if labels else None
+        return None if len(labels) > FEW_CLASSES and belies(labels) is not None else task_of(labels[0])
 
     def labels(self) -> list[tuple[Label, int]]:
         return [(self.classes.labels[number], count) for number, count in self.counts.most_common()]
 
     def add(self, parsed: Parsed) -> None:
         self.rows, self.skipped = self.rows + len(parsed.batch), self.skipped + parsed.skipped
-        self.reasons += parsed.reasons[: MOST_REASONS - len(self.reasons)]
+        self.reasons += parsed.reasons[: REASONS - len(self.reasons)]
         self.notices |= dict.fromkeys(parsed.batch.notices)
+        self.schema = self.schema or parsed.schema
         self._add_labels(parsed.batch)
+        if parsed.batch.input == "features":
+            self._add_features(parsed.batch.x)
 
-    def add_cells(self, block: Block, batch: Batch) -> None:
-        """Of the rows that became the batch."""
-        self.dialect, kept = block.schema.dialect, np.flatnonzero(np.isin(block.lines, batch.lines)).tolist()
-        for at, (name, role) in enumerate(zip(block.schema.names, block.schema.roles)):
-            column = self.columns.setdefault(at, Column(name, role))
-            cells: Sequence[str] = block.cells.get(at, ())
-            values = Counter(cells[row].strip() for row in kept if cells and cells[row] != "null")
-            for value, count in values.items():
-                column.kinds[role if role in ("category", "text") else _kind_of(value)] += count
-            column.present += values.total()
-            column.see(iter(values))
+    def summaries(self) -> Iterator[Summary]:
+        """The fields as a model would list them, in the order of a table's columns, among which are its others."""
+        fields = Fields(self.vocabulary)
+        numbers = {fields.name(number): number for number in range(self.vocabulary.count)}
+        waiting = {each["name"]: each for each in fields.describe(coded=True)}
+        names = self.schema.features() if self.schema else {}
+        for at, role in enumerate(self.schema.roles if self.schema else ()):
+            if role == "label":
+                yield Summary(self.schema.names[at], role, self.rows - self.unlabelled, self.classes.keys)
+            elif at not in names:
+                yield Summary(self.schema.names[at] or "(no heading)", "ignored" if role == "ignore" else role)
+            elif each := waiting.pop(
+                fields.spelling(names[at]) or ("0" if not names[at] and "0" in waiting else ""), None
+            ):
+                yield self._summary(each, numbers.get(each["name"]))._replace(name=self.schema.names[at])
+            elif not any(name.startswith(names[at]) for name in waiting):
+                yield Summary(self.schema.names[at], "empty", 0)
+        yield from (self._summary(each, numbers.get(name)) for name, each in waiting.items())
 
-    def add_features(self, x: Features) -> None:
-        """By outermost field, or by namespace."""
-        present = ~np.isnan(x.values)
-        rows = np.repeat(np.arange(x.indptr.size - 1), np.diff(x.indptr))[present]
-        keys, places = np.unique(x.keys[present], return_inverse=True)
-        names, groups = x.names.as_dict(), np.zeros(keys.size, np.int64)
-        numbers: dict[tuple[str, str], int] = {}
-        for at, key in enumerate(keys.tolist()):
-            name = names.get(key, str(key))
-            title, kind = _field_of(name, key >> KIND_SHIFT)
-            if title in self.columns or len(self.columns) < MOST_COUNTED:
-                self.columns.setdefault(title, Column(title)).see(iter([name]))
-            groups[at] = numbers.setdefault((title, kind), len(numbers))
-        titles = {title: number for (title, _), number in numbers.items()}
-        by_kind = _rows_with(groups[places], rows)
-        by_title = _rows_with(np.array([titles[title] for title, _ in numbers], np.int64)[groups[places]], rows)
-        for (title, kind), number in numbers.items():
-            if column := self.columns.get(title):
-                column.kinds[kind] += by_kind[number]
-                column.present += by_title[number]
+    def _summary(self, described: dict[str, Any], number: int | None) -> Summary:
+        vocabulary, kind, name = self.vocabulary, described["kind"], described["name"]
+        values = None
+        if kind in ("number", "code") and number in self.numbers:
+            values = [f"{value:.12g}" for value in self.numbers[number]]
+        elif kind == "date" and number in self.numbers:
+            values = [*{_moment(value, self._is_clock(number)): None for value in self.numbers[number]}]
+        elif kind in ("category", "text"):
+            owned = vocabulary.tables.owners[: vocabulary.width] == number
+            columns = np.flatnonzero(owned & (vocabulary.kinds == (CATEGORY if kind == "category" else WORD)))
+            values = [
+                vocabulary.name(at)[len(name) + bool(name or kind == "category") :]
+                for at in columns[: MOST_COUNTED + 1]
+            ]
+        return Summary(name or "(x itself)", ", ".join([kind, *described.get("also", ())]), described["seen"], values)
+
+    def _is_clock(self, number: int) -> bool:
+        return self.vocabulary.name(self.vocabulary.tables.fields["column"][number]).endswith("@hours")
+
+    def _add_features(self, x: Features) -> None:
+        _, columns, values, kinds = self.vocabulary.learn(x, limits.FEATURES)
+        owners = self.vocabulary.tables.owners[columns]
+        entries = np.flatnonzero((kinds[columns] <= NUMBER) & (owners < MOST_COUNTED))
+        entries = entries[np.argsort(owners[entries], kind="stable")]
+        for part in np.split(entries, np.flatnonzero(np.diff(owners[entries])) + 1) if entries.size else ():
+            if len(known := self.numbers.setdefault(int(owners[part[0]]), {})) <= MOST_COUNTED:
+                firsts = np.sort(np.unique(values[part], return_index=True)[1])[: MOST_COUNTED + 1]
+                known |= dict.fromkeys(values[part[firsts]].tolist())
 
     def _add_labels(self, batch: Batch) -> None:
         absent, numbers = batch.y.absent(), batch.y.numbers
@@ -116,6 +128,12 @@ class Inspection:
             self.counts.update(classes.astype(int).tolist())
 
 
+def _moment(trend: float, is_clock: bool) -> str:
+    """From the number that a date or a time becomes."""
+    text = str(np.datetime64("2000-01-01", "s") + np.timedelta64(round(trend * (3600 if is_clock else YEAR)), "s"))
+    return text[11:] if is_clock else text.removesuffix("T00:00:00")
+
+
 def inspect(path: str, options: Mapping[str, str], progress: Progress = quiet) -> Inspection:
     """Bad rows are counted, and do not stop it."""
     format = options.get("format") or format_of(path)
@@ -124,43 +142,11 @@ def inspect(path: str, options: Mapping[str, str], progress: Progress = quiet) -
     found = Inspection(format)
     try:
         with opened(path) as (file, done):
-            for parsed in _read(file, reading, found):
+            for parsed in readers.stream(file, reading):
                 found.add(parsed)
                 progress(path, found.rows, done())
     except PassonceError as error:
         error.add_note(path)
         raise
+    found.notices |= dict.fromkeys(mixed_columns(found.vocabulary) + Fields(found.vocabulary).notices())
     return found
-
-
-def _read(file: BinaryIO, reading: Reading, found: Inspection) -> Iterator[Parsed]:
-    if reading.format in TABLES:
-        for block in tables.blocks(file, reading):
-            yield (parsed := block.parsed(reading))
-            found.add_cells(block, parsed.batch)
-        return
-    for parsed in readers.stream(file, reading):
-        yield parsed
-        if reading.input == "features":
-            found.add_features(parsed.batch.x)
-
-
-def _kind_of(json: str) -> str:
-    if json[0] != '"':
-        return {"t": "flag", "f": "flag", "[": "list", "{": "object"}.get(json[0], "number")
-    value = msgspec.json.decode(json)
-    return "date" if STAMP.fullmatch(value) else "text" if len(value.split(maxsplit=1)) > 1 else "category"
-
-
-def _field_of(name: str, kind: int) -> tuple[str, str]:
-    """A feature's outermost field, and the kind of value that it came from."""
-    if kind == INDEX:
-        return NUMBERED, "number"
-    title = "" if kind == WORD and ":" not in name else FIELD_END.split(name, 1)[0]
-    source = "text" if name.endswith("@words") else "date" if name[len(title) :].startswith("@") else KIND_NAMES[kind]
-    return title or UNNAMED, source
-
-
-def _rows_with(groups: np.ndarray, rows: np.ndarray) -> Counter[int]:
-    """How many rows each group has a feature in."""
-    return Counter((np.unique(groups << 32 | rows) >> 32).tolist())

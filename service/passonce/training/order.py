@@ -4,15 +4,14 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Features
-from passonce.data.classes import Classes, label_faults, task_of
+from passonce.data.classes import Classes, label_faults, quantities, task_of
 from passonce.model import Model
-from passonce_kernels.arrays import Floats
+from passonce_kernels.arrays import DATES, HOLDS, KIND_SHIFT, NUMBER, Floats
 
 TURNS = 8  # a sorted file may step the wrong way this often: it is several exports joined, or has a few rows added
 CLEARER = 4  # sorted labels are this many times more orderly than shuffled ones
 FEWEST = 10  # rows; fewer may well be sorted by chance
 ONE_WAY = 0.9  # of a date's steps, in a series
-DATE = "@years"  # ends the name of the number that a date becomes
 
 
 class Trend:
@@ -57,7 +56,7 @@ class LabelOrder:
         if self.task == "classification":
             self._add_classes(batch)
         else:
-            self.labels.add(batch.y.numbers)
+            self.labels.add(quantities(batch.y))
             self._add_dates(batch.x)
         self.possible &= self.labels.turns <= self.most_turns
         return self.possible
@@ -83,6 +82,6 @@ class LabelOrder:
             self.labels.add(numbers)
 
     def _add_dates(self, x: Features) -> None:
-        for key, name in x.names.as_dict().items() if self.labels.turns <= self.most_turns else ():
-            if name.endswith(DATE):
-                self.dates.setdefault(key, Trend()).add(x.values[x.keys == key])
+        trends = x.names.keys[(x.names.about[:, HOLDS] == DATES) & (x.names.keys >> KIND_SHIFT == NUMBER)]
+        for key in np.unique(trends).tolist() if self.labels.turns <= self.most_turns else ():
+            self.dates.setdefault(key, Trend()).add(x.values[x.keys == key])

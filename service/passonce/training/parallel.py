@@ -14,7 +14,7 @@ from passonce.data.batch import Batch, Notice
 from passonce.errors import BadInput
 from passonce.learners.base import merging
 from passonce.model import Model
-from passonce.readers.streaming import moved
+from passonce.readers.reading import moved
 from passonce.training.order import LabelOrder
 from passonce.training.passes import Plan, remember, train
 from passonce.training.shards import Piece, cut
@@ -157,6 +157,7 @@ def _head(files: Files, piece: Piece, rows: int) -> Batch | None:
     parts = []
     for parsed in replace(piece, reading=replace(piece.reading, skip=True)).read():
         files.spec_keys = files.spec_keys or parsed.spec_keys
+        files.met.update(parsed.batch.x.met)
         parts.append(parsed.batch.take(np.arange(min(rows, len(parsed.batch)))))
         if not (rows := rows - len(parts[-1])):
             break

@@ -17,6 +17,7 @@ from passonce.training.order import LabelOrder
 from passonce.training.sources import Files, Progress, quiet, slices
 from passonce.training.spill import Spill
 from passonce.training.stopping import best_pass, two_samples
+from passonce.training.tasks import require_task, with_task
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +93,9 @@ def train(model: Model, files: Files, plan: Plan) -> Trained:
     with ExitStack() as stack:
         passes = Passes(model, plan, stack.enter_context(Spill()), files.progress)
         with files:
-            passes.first(_checked(model, files, passes.arranged(files.batches(model), len(files.paths))))
+            passes.first(
+                _checked(model, files, passes.arranged(with_task(model, files.batches(model)), len(files.paths)))
+            )
         if not model.version:
             raise BadInput("there are no examples to learn" + "".join(f"; {reason}" for reason in files.reasons[:1]))
         remember(model, files)
@@ -130,7 +133,9 @@ def evaluate(model: Model, files: Files) -> Json:
 
 def remember(model: Model, files: Files) -> None:
     """Write into the model's spec how the files were read, and into its warnings what their reader noticed."""
+    require_task(model)
     model.spec = msgspec.structs.replace(model.spec, **_spec_keys(model, files.options) | files.spec_keys)
+    model.met |= files.met & set(model.spec.columns or ())
     for notice in files.notices:
         model.warn(notice)
 

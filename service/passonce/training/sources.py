@@ -10,16 +10,17 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from io import BufferedReader
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from passonce import readers
 from passonce.data.batch import Batch, Faults, Input, Notice
-from passonce.errors import BadInput, PassonceError, Unsupported
+from passonce.errors import BadInput, PassonceError, Unsupported, listed
 from passonce.model import Model
-from passonce.readers.reading import FORMATS
+from passonce.readers.reading import FORMATS, REASONS, TABLES
+from passonce.readers.text.spellings import folded
 from passonce.state import Json
-from passonce.training import columns
 
 STDIN = "-"
 EXTENSIONS = {f".{name}": name for name in FORMATS} | {".jsonl": "ndjson", ".svm": "libsvm", ".tab": "tsv"}
@@ -29,7 +30,8 @@ UNPACKERS: dict[tuple[bytes, ...], Callable[..., Any]] = {
     tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ\0",): lzma.open,
 }
-MOST_REASONS = 10
+MOST_REASONS = REASONS
+MOST_NOTICES = 50
 SLICE_ROWS = 4096  # a learner's answer for one row may hold a thousand classes
 FILE_SHIFT = 40  # a row's line number has its file's number above this bit, so that it outlasts a shuffle
 
@@ -71,6 +73,17 @@ def opened(path: str) -> Iterator[tuple[BinaryIO, Callable[[], float | None]]]:
             raise BadInput(f"it cannot be unpacked: {error}") from None
 
 
+def _lacking(columns: list[str], learned: Sequence[str]) -> list[str]:
+    """Raises `BadInput` if that is all of them. A lone column with no heading is x itself, or the field 0."""
+    present = {folded(name or "0").partition(".")[0] for name in columns}
+    lacking = [name for name in learned if folded(name or "0").partition(".")[0] not in present]
+    if learned and len(lacking) == len(learned):
+        raise BadInput(
+            f"the model learned from {listed(learned)}, and this table has {listed(columns) or 'no features'}"
+        )
+    return lacking
+
+
 class Files:
     """The examples of some files, in order, and an account of the rows that were left out.
 
@@ -89,6 +102,8 @@ class Files:
         self.notices: dict[Notice, None] = {}
         self.spec_keys: Json = {}  # those that the first table settled
         self.columns: list[str] = []  # and its features
+        self.met: set[str] = set()  # the columns with a role that have turned up
+        self._schema, self._taught = None, False  # the latest table's; whether these files are a new model's first
 
     def __enter__(self) -> "Files":
         return self
@@ -130,19 +145,40 @@ class Files:
     def name(self, number: int) -> str:
         return "standard input" if self.paths[number] == STDIN else self.paths[number]
 
+    def account_for(self, parsed: readers.Parsed, name: str, learned: Sequence[str] = ()) -> None:
+        """Keep what a reader had to say. A table must share a column with the fields `learned`, or the first table."""
+        self.skipped += parsed.skipped
+        self.reasons += [f"{name}, {error}" for error in parsed.reasons[: MOST_REASONS - len(self.reasons)]]
+        self.notice(parsed.batch.notices)
+        self.met.update(parsed.batch.x.met if parsed.batch.input == "features" else ())
+        if parsed.schema and parsed.schema is not self._schema:
+            self._schema, columns = parsed.schema, list(parsed.schema.features().values())
+            self.spec_keys, self.columns = self.spec_keys or parsed.spec_keys, self.columns or columns
+            if (lacking := _lacking(columns, learned or self.columns)) and not learned:
+                self.notice(
+                    [
+                        Notice(
+                            "columns",
+                            f"a table lacks columns of the first, so they count as missing: {listed(lacking)}",
+                        )
+                    ]
+                )
+
+    def notice(self, notices: Iterable[Notice]) -> None:
+        self.notices |= dict.fromkeys(islice(notices, max(MOST_NOTICES - len(self.notices), 0)))
+
     def _read(self, number: int, reading: readers.Reading, model: Model) -> Iterator[Batch]:
-        name, rows = self.name(number), 0
+        name, rows, is_frozen = self.name(number), 0, model.version and not self._taught
+        self._taught |= not model.version
+        learned = (
+            [field["name"] for field in model.fields()["fields"]] if is_frozen and reading.format in TABLES else []
+        )
         with opened(self.paths[number]) as (file, done):
             for parsed in readers.stream(file, reading):
-                self.skipped += parsed.skipped
-                self.reasons += [f"{name}, {error}" for error in parsed.reasons[: MOST_REASONS - len(self.reasons)]]
-                self.notices |= dict.fromkeys(parsed.batch.notices)
-                self.spec_keys = self.spec_keys or parsed.spec_keys
-                if parsed.columns is not None and not rows:
-                    self.columns = self.columns or parsed.columns
-                    learned = columns.learned_from(model) or self.columns
-                    self.notices |= dict.fromkeys(columns.lacking(parsed.columns, learned))
+                self.account_for(parsed, name, learned)
                 if len(batch := parsed.batch):
+                    if is_frozen:
+                        self.notice(model.doubts(batch))
                     batch.lines = batch.lines + (number << FILE_SHIFT)
                     yield batch
                 rows += len(batch)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from passonce_kernels.arrays import Bytes, Ints
+from passonce_kernels.arrays import AS_ID, AS_LABEL, AS_WEIGHT, IGNORED, Bytes, Ints
 from passonce_kernels.compiler.jit import kernel
 from passonce_kernels.compiler.subroutines import inlined
 from passonce_kernels.parsing.faults import CUT_OFF, NO_COMMA, NO_OBJECT, NO_X, OPEN_ARRAY, REPEATED_KEY, UNKNOWN_KEY
@@ -16,16 +16,7 @@ from passonce_kernels.parsing.json.tokens import (
     skip_space,
     unexpected,
 )
-from passonce_kernels.parsing.json.values import (
-    AS_FEATURE,
-    AS_ID,
-    AS_LABEL,
-    AS_WEIGHT,
-    IGNORED,
-    read_name,
-    read_value,
-)
-from passonce_kernels.parsing.naming import path_of
+from passonce_kernels.parsing.json.values import assign_role, read_name, read_value
 from passonce_kernels.parsing.octets import (
     BYTE_ORDER_MARK,
     COMMA,
@@ -35,16 +26,31 @@ from passonce_kernels.parsing.octets import (
     TAB,
     U,
     first_bytes,
+    load_word,
     peek,
     peek_word,
+    word_of,
 )
-from passonce_kernels.parsing.state import DONE, FAULT, FULL, Parser, Parsers, begin_row, end_row, is_full, refuse
+from passonce_kernels.parsing.roles import CLASHING, LENIENT, STRICT
+from passonce_kernels.parsing.state import (
+    DONE,
+    FAULT,
+    FULL,
+    Parser,
+    Parsers,
+    begin_row,
+    end_row,
+    has_id,
+    is_full,
+    refuse,
+)
 
-WRAPPED, FLAT, EITHER = range(3)  # `parser.shape`: {"x": ..., "y": ...}; a record that holds its label; whichever fits
+# `parser.shape`: {"x": ..., "y": ...}; a record that holds its label; whichever fits; any value, only to find its end.
+WRAPPED, FLAT, EITHER, FRAMED = range(4)
 # `parser.expected`: outside any array; in one after its bracket, a comma or an example; past a broken example.
 ANYTHING, FIRST_ITEM, ITEM, SEPARATOR, NEXT_LINE = range(5)
 END, ROWS, SINGLE = range(3)  # the columns of `bodies`
-X, Y, WEIGHT, ID = (U(path_of(name)) for name in ("x", "y", "weight", "id"))
+X, Y, WEIGHT, ID = map(word_of, (b"x", b"y", b"weight", b"id"))
 HAS_X, HAS_Y, HAS_WEIGHT, HAS_ID, HAS_OTHER, HAS_FEATURES = 1, 2, 4, 8, 16, 32
 
 
@@ -97,6 +103,8 @@ def _read_body(data: Bytes, parser: Parser) -> int:
                 begin_row(parser)
                 return DONE
             _move_on(parser, stop, line)
+            row = U(parser.rows)
+            parser.spans[row, 0], parser.spans[row, 1], parser.spans[row, 2] = at, stop, parser.position
             if end_row(parser, line):
                 return FAULT
     if parser.last and FIRST_ITEM <= parser.expected <= SEPARATOR:
@@ -131,38 +139,43 @@ def _move_on(parser: Parser, stop: int, line: int) -> None:
 
 @inlined
 def _read_example(data: Bytes, at: int, parser: Parser) -> int:
-    line, flat, parser.room = parser.line, parser.shape == FLAT, parser.spare_keys.size
-    while True:
+    line, parser.flat, parser.strict = parser.line, parser.shape == FLAT, LENIENT
+    parser.room = parser.spare_keys.size
+    while True:  # it is read again if it proves to be flat, or to have two spellings of a name with a role
         begin_row(parser)
-        stop, found = _read_object(data, at, parser, flat)
-        if (
-            flat | (parser.shape == WRAPPED) | (parser.broken != 0)
-            or found & (HAS_X | HAS_ID)
-            and not found & HAS_OTHER
-        ):
+        stop, found = _read_object(data, at, parser)
+        is_wrapped = found & (HAS_X | HAS_ID) and not found & HAS_OTHER
+        if parser.shape == EITHER and not (parser.flat or parser.broken or is_wrapped):
+            parser.flat = 1
+        elif parser.strict == CLASHING:
+            parser.strict = STRICT
+        else:
             break
-        parser.line, flat = line, True
-    if not flat and not found & HAS_FEATURES:
+        parser.line = line
+    if parser.flat:
+        parser.bare[U(parser.rows)] = parser.labelled and has_id(parser) and not parser.featured
+    elif parser.shape != FRAMED and not found & HAS_FEATURES:
         parser.bare[U(parser.rows)] = True
-        if not parser.labelled or parser.id_ends[U(parser.rows + 1)] == parser.id_ends[U(parser.rows)]:
+        if not (parser.labelled and has_id(parser)):
             refuse(parser, NO_X, at)
     return stop
 
 
 @inlined
-def _read_object(data: Bytes, at: int, parser: Parser, flat: bool) -> tuple[int, int]:
+def _read_object(data: Bytes, at: int, parser: Parser) -> tuple[int, int]:
     """Returns where the example ends, and which keys it had."""
-    if peek(data, at) != OPEN_OBJECT:
-        refuse(parser, NO_OBJECT, at)
+    if peek(data, at) != OPEN_OBJECT or parser.shape == FRAMED:
+        if peek(data, at) != OPEN_OBJECT:
+            refuse(parser, NO_OBJECT, at)
         parser.roles[0] = IGNORED
         return read_value(data, at, parser, 0), 0
-    at, found, parser.roles[0] = skip_space(data, at + 1, parser), 0, AS_FEATURE
+    at, found, parser.roles[0] = skip_space(data, at + 1, parser), 0, parser.root_role
     if peek(data, at) == CLOSE_OBJECT:
         return at + 1, found
     while True:
-        start = read_plain_fields(data, at, parser) if flat and not parser.columns else at
+        start = read_plain_fields(data, at, parser) if parser.flat else at
         at = read_name(data, start, parser, 1)
-        key = _choose_role(parser, flat)
+        key = _choose_role(parser)
         if key == HAS_OTHER:
             refuse(parser, UNKNOWN_KEY, start)
         elif key & found:
@@ -177,16 +190,16 @@ def _read_object(data: Bytes, at: int, parser: Parser, flat: bool) -> tuple[int,
 
 
 @inlined
-def _choose_role(parser: Parser, flat: bool) -> int:
+def _choose_role(parser: Parser) -> int:
     """Set the role of the key just read. Returns its bit, or 0 for a flat record's feature."""
-    path = parser.paths[1]
-    if path == (parser.label_path if flat else Y):
-        parser.roles[1] = AS_LABEL if parser.labelled else IGNORED
-        return HAS_Y
-    if flat:
-        return 0
-    if path == WEIGHT:
-        parser.roles[1] = AS_WEIGHT if parser.labelled else IGNORED
-        return HAS_WEIGHT
-    parser.roles[1] = AS_ID
-    return HAS_X if path == X else HAS_ID if path == ID else HAS_OTHER
+    if parser.flat:
+        assign_role(parser, 1)
+        key = HAS_Y if parser.roles[1] == AS_LABEL else 0
+    else:
+        name = first_bytes(load_word(parser.text, 1), min(parser.name_end - 1, 7))
+        key = HAS_X if name == X else HAS_Y if name == Y else HAS_WEIGHT if name == WEIGHT else HAS_OTHER
+        key = HAS_ID if name == ID else key
+        parser.roles[1] = AS_LABEL if key == HAS_Y else AS_WEIGHT if key == HAS_WEIGHT else AS_ID
+    if key & (HAS_Y | HAS_WEIGHT) and not parser.labelled:
+        parser.roles[1] = IGNORED
+    return key

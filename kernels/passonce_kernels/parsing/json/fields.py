@@ -1,12 +1,10 @@
 """The short cut that nearly every `"field": value,` takes. It leaves anything unusual to the full reader."""
 
-import numpy as np
-
-from passonce_kernels.arrays import Bytes
+from passonce_kernels.arrays import AS_CATEGORY, AS_FEATURE, CATEGORIES, Bytes
 from passonce_kernels.compiler.subroutines import inlined, part
-from passonce_kernels.parsing.dates import add_date
 from passonce_kernels.parsing.json.tokens import BACKSLASH, skip_space
-from passonce_kernels.parsing.naming import FIELD, ROOT, add_number, extend
+from passonce_kernels.parsing.labels import EXACT_WHOLES
+from passonce_kernels.parsing.naming import ROOT, add_number, name_field
 from passonce_kernels.parsing.numbers import read_number
 from passonce_kernels.parsing.octets import (
     COLON,
@@ -16,15 +14,18 @@ from passonce_kernels.parsing.octets import (
     SPACE,
     WINDOW,
     U,
-    is_digit,
     load_word,
     peek,
     places_within,
     store_word,
     trailing_zeros,
 )
+from passonce_kernels.parsing.questions import STRING
+from passonce_kernels.parsing.roles import may_have_role, role_of
+from passonce_kernels.parsing.spellings import may_say_more
 from passonce_kernels.parsing.state import Parser
 from passonce_kernels.parsing.strings import add_category
+from passonce_kernels.parsing.values import add_value
 
 REACH = 2 * WINDOW + 8  # bytes that a name and a category may take, with their punctuation
 
@@ -34,23 +35,30 @@ def read_plain_fields(data: Bytes, at: int, parser: Parser) -> int:
     """Fields of x itself that hold a number or a category, and have a comma after them. Returns where the next is."""
     while at + REACH < data.size and data[U(at)] == QUOTE and not parser.fault:
         length = _spell_plain(data, at + 1, parser, 1)
-        path, start = extend(parser, ROOT, 1, 1 + length, FIELD), at + length + 3
-        if data[U(start - 2)] != QUOTE or data[U(start - 1)] != COLON or path == parser.label_path:
+        start = at + length + 3
+        if data[U(start - 2)] != QUOTE or data[U(start - 1)] != COLON:
             break
-        parser.text[0], start = DOT, start + (data[U(start)] == SPACE)
+        name_field(parser, ROOT, U(0), 1, 1 + length)
+        role = role_of(parser) if may_have_role(parser) else AS_FEATURE
+        if role > AS_CATEGORY:
+            break
+        parser.text[0], parser.role, start = DOT, role, start + (data[U(start)] == SPACE)
         if data[U(start)] == QUOTE:
             first = length + 2
             stop = first + _spell_plain(data, start + 1, parser, first)
             end = start + stop - first + 2
             if stop == first or data[U(end - 1)] != QUOTE or data[U(end)] != COMMA:
                 break
-            if not (is_digit(np.int64(data[U(start + 1)])) and add_date(parser, path, first, stop)):
-                add_category(parser, path, first, stop)
+            if may_say_more(parser, first, stop):
+                add_value(parser, STRING, 0.0, stop, start)
+            else:
+                add_category(parser, stop, CATEGORIES)
         else:
             value, end = read_number(data, start, parser, True)
-            if not abs(value) < np.inf or peek(data, end) != COMMA:
+            if not abs(value) < EXACT_WHOLES or peek(data, end) != COMMA or role == AS_CATEGORY:
                 break
-            add_number(parser, path, 1 + length, True, value)
+            add_number(parser, value)
+        parser.featured = 1
         at = skip_space(data, end + 1, parser)
     return at
 

@@ -25,7 +25,7 @@ from passonce_kernels.parsing.octets import (
     store_word,
     word_of,
 )
-from passonce_kernels.parsing.state import MARGIN, Parser, give_up
+from passonce_kernels.parsing.state import TEXT_MARGIN, Parser, give_up
 
 BACKSLASH, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST = b"\\{}[]"
 TRUE, FALSE, NULL, UNICODE_ESCAPE = map(word_of, (b"true", b"false", b"null", b"\\u"))
@@ -75,7 +75,7 @@ def read_literal(data: Bytes, at: int, parser: Parser) -> tuple[float, int]:
 def read_string(data: Bytes, at: int, parser: Parser, out: int) -> tuple[int, int]:
     """Copy the string that opens here to `text[out:]`, unescaped. Returns where it ends in each."""
     at += 1
-    while out < parser.text.size - MARGIN:
+    while out < parser.text.size - TEXT_MARGIN:
         word = peek_word(data, at)
         store_word(parser.text, out, word)
         special = bytes_equal(word, QUOTE) | bytes_equal(word, BACKSLASH) | bytes_below(word, SPACE) | word & HIGH_BITS

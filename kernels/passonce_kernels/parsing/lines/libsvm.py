@@ -15,8 +15,9 @@ from passonce_kernels.parsing.lines.words import (
     is_blank,
     skip_blanks,
     spell_name,
+    take_label,
 )
-from passonce_kernels.parsing.naming import FIELD, ROOT, add_number, extend
+from passonce_kernels.parsing.naming import ROOT, add_number, name_field
 from passonce_kernels.parsing.numbers import read_number
 from passonce_kernels.parsing.octets import COLON, U, first_bytes, is_digit, peek, peek_word, word_of
 from passonce_kernels.parsing.state import DONE, FAULT, FULL, Parser, Parsers, is_full, refuse
@@ -70,8 +71,7 @@ def _read_head(data: Bytes, at: int, parser: Parser) -> int:
     if byte_at(data, end) != COLON:
         if parser.labelled:
             label, stop = read_number(data, at, parser, False)
-            parser.numbers[U(parser.rows)] = label
-            if stop != end or not abs(label) < np.inf:
+            if stop != end or not take_label(data, at, end, parser, label):
                 refuse(parser, TEXT_LABEL, at)
         at = skip_blanks(data, end)
     if first_bytes(peek_word(data, at), 4) == QUERY:
@@ -90,6 +90,6 @@ def _read_pair(data: Bytes, at: int, parser: Parser) -> int:
         return at
     if abs(value) == np.inf:
         refuse(parser, INFINITE, at)
-    name_end = spell_name(data, at, colon, parser, 0)
-    add_number(parser, extend(parser, ROOT, 1, name_end, FIELD), name_end, True, value)
+    name_field(parser, ROOT, U(0), 1, spell_name(data, at, colon, parser, 0))
+    add_number(parser, value)
     return end

@@ -5,7 +5,7 @@ What Vowpal Wabbit would repair or cut short is refused.
 
 import numpy as np
 
-from passonce_kernels.arrays import CATEGORY, Bytes
+from passonce_kernels.arrays import CATEGORIES, Bytes
 from passonce_kernels.compiler.jit import kernel
 from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.faults import (
@@ -29,13 +29,13 @@ from passonce_kernels.parsing.lines.words import (
     skip_blanks,
     spell,
     spell_name,
+    take_label,
 )
-from passonce_kernels.parsing.naming import FIELD, ROOT, VALUE, add_named, add_number, extend
+from passonce_kernels.parsing.naming import ROOT, add_number, name_field
 from passonce_kernels.parsing.numbers import read_number
 from passonce_kernels.parsing.octets import (
     COLON,
     DOT,
-    EQUALS,
     MINUS,
     PLUS,
     SPACE,
@@ -47,7 +47,10 @@ from passonce_kernels.parsing.octets import (
     word_of,
     write_digits,
 )
+from passonce_kernels.parsing.questions import NORMALISE
+from passonce_kernels.parsing.spellings import tidy
 from passonce_kernels.parsing.state import DONE, FAULT, FULL, Parser, Parsers, is_full, refuse
+from passonce_kernels.parsing.strings import add_category
 
 BAR, APOSTROPHE = b"|'"
 HEX, INF, NAN, SMALL_X, SMALL_LETTERS = map(word_of, (b"0x", b"inf", b"nan", b"\0 ", b"   "))
@@ -123,8 +126,7 @@ def _read_head(data: Bytes, at: int, bar: int, parser: Parser) -> None:
             if (count == 0) & (value == value):
                 refuse(parser, LABEL_AT_BAR, at)
         elif count == 0:
-            parser.numbers[U(parser.rows)] = value
-            if not abs(value) < np.inf:
+            if not take_label(data, at, end, parser, value):
                 refuse(parser, TEXT_LABEL, at)
         elif (count > 2) | (value != value):
             refuse(parser, BAD_HEAD, at)
@@ -143,10 +145,11 @@ def _read_head(data: Bytes, at: int, bar: int, parser: Parser) -> None:
 @inlined
 def _read_section(data: Bytes, at: int, parser: Parser) -> int:
     """Read a namespace and its features. Returns where they end."""
-    space, start, scale, end = ROOT, 0, 1.0, _word_end(data, at, COLON)
+    space, case, start, scale, end = ROOT, U(0), 0, 1.0, _word_end(data, at, COLON)
     if end > at:
-        parser.text[0], start = DOT, spell(data, at, end, parser, 1)
-        space = extend(parser, ROOT, 1, start, FIELD)
+        parser.text[0] = DOT
+        name_field(parser, ROOT, case, 1, _normalised(parser, 0, spell(data, at, end, parser, 1)))
+        space, case, start = parser.path, parser.case, parser.name_end
     if byte_at(data, end) == COLON:
         scale, end = _read_number(data, skip_blanks(data, end + 1), parser)
         if start == 0 or not abs(scale) < np.inf:
@@ -159,30 +162,34 @@ def _read_section(data: Bytes, at: int, parser: Parser) -> int:
             continue
         end = _word_end(data, at, COLON)
         if end > at:
-            name_end = spell_name(data, at, end, parser, start)
+            name_end = _normalised(parser, start, spell_name(data, at, end, parser, start))
         else:
             parser.text[U(start)] = DOT
             name_end, unnamed = write_digits(parser.text, start + 1, unnamed), unnamed + 1
-        path = extend(parser, space, start + 1, name_end, FIELD)
-        at = skip_blanks(data, _read_value(data, at, end, parser, path, name_end, start == 0, scale))
+        name_field(parser, space, case, start + 1, name_end)
+        at = skip_blanks(data, _read_value(data, at, end, parser, scale))
     return at
 
 
 @inlined
-def _read_value(
-    data: Bytes, name: int, at: int, parser: Parser, path: np.uint64, name_end: int, outermost: bool, scale: float
-) -> int:
+def _normalised(parser: Parser, before: int, end: int) -> int:
+    """Where the word after `text[before]` ends, once it is spelled as it would be in JSON."""
+    parser.name_end = before
+    return end if parser.exact else tidy(parser, before + 1, end, NORMALISE)
+
+
+@inlined
+def _read_value(data: Bytes, name: int, at: int, parser: Parser, scale: float) -> int:
     """Add the feature whose name is `data[name:at]`. Returns where its value ends."""
     value, end = 1.0, at
     if byte_at(data, at) == COLON:
         start = skip_blanks(data, at + 1)
         value, end = _read_number(data, start, parser)
         if (end == start) & (at > name) and not _ends_word(byte_at(data, start)):
-            end, parser.text[U(name_end)] = _word_end(data, start, BAR), EQUALS
-            text_end = spell(data, start, end, parser, name_end + 1)
-            add_named(parser, CATEGORY, extend(parser, path, name_end + 1, text_end, VALUE), text_end, 1.0)
+            end, before = _word_end(data, start, BAR), parser.name_end
+            add_category(parser, _normalised(parser, before, spell(data, start, end, parser, before + 1)), CATEGORIES)
             return end
     if not abs(value * scale) < np.inf:
         refuse(parser, INFINITE if value == value else BAD_FEATURE, name)
-    add_number(parser, path, name_end, outermost, value * scale)
+    add_number(parser, value * scale)
     return end

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from passonce_kernels.arrays import Bytes
+from passonce_kernels.arrays import AS_FEATURE, Bytes
 from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.faults import NOT_UTF8, TOO_LONG
+from passonce_kernels.parsing.labels import EXACT_WHOLES, set_numeric_label
 from passonce_kernels.parsing.octets import (
     BYTE_ORDER_MARK,
     DOT,
+    HIGH_BITS,
     NEWLINE,
     RETURN,
     SPACE,
@@ -16,11 +18,12 @@ from passonce_kernels.parsing.octets import (
     U,
     character_length,
     first_bytes,
+    first_marked,
     is_digit,
     peek_word,
     store_word,
 )
-from passonce_kernels.parsing.state import MARGIN, Parser, begin_row, end_row, refuse
+from passonce_kernels.parsing.state import TEXT_MARGIN, Parser, begin_row, end_row, refuse
 
 
 @inlined
@@ -50,6 +53,7 @@ def skip_blanks(data: Bytes, at: int) -> int:
 def begin_line(data: Bytes, parser: Parser) -> int:
     """Begin a row. Returns where its first word is."""
     begin_row(parser)
+    parser.role = AS_FEATURE
     parser.room, marked = parser.spare_keys.size, first_bytes(peek_word(data, parser.at), 3) == BYTE_ORDER_MARK
     return skip_blanks(data, parser.at + 3 * marked)
 
@@ -67,13 +71,13 @@ def end_line(data: Bytes, at: int, parser: Parser, has_row: bool) -> bool:
 @part
 def spell(data: Bytes, at: int, stop: int, parser: Parser, out: int) -> int:
     """Copy `data[at:stop]` to `text[out:]`, and return where it ends there."""
-    if out + stop - at > parser.text.size - MARGIN:
+    if out + stop - at > parser.text.size - TEXT_MARGIN:
         refuse(parser, TOO_LONG, at)
         return out
     while at < stop:
         word = peek_word(data, at)
         store_word(parser.text, out, word)
-        length = character_length(word) if word & U(0x80) else 1
+        length = character_length(word) if word & U(0x80) else min(first_marked(word & HIGH_BITS), stop - at)
         if length == 0:
             refuse(parser, NOT_UTF8, at)
             break
@@ -91,3 +95,10 @@ def spell_name(data: Bytes, at: int, stop: int, parser: Parser, out: int) -> int
         at += 1
     parser.text[U(out)] = DOT
     return spell(data, at, stop, parser, out + 1)
+
+
+@inlined
+def take_label(data: Bytes, at: int, stop: int, parser: Parser, label: float) -> bool:
+    """The number that `data[at:stop]` spells. Returns whether it is finite."""
+    parser.name_end = 0
+    return set_numeric_label(parser, label, spell(data, at, stop, parser, 1) if abs(label) >= EXACT_WHOLES else 1)

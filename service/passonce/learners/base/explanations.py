@@ -55,7 +55,8 @@ def _without(row: Features, groups: list[Ints]) -> Features:
     kept, sizes = np.ones((len(groups), row.keys.size), bool), [group.size for group in groups]
     kept[np.repeat(np.arange(len(groups)), sizes), np.concatenate(groups)] = False
     at = kept.nonzero()[1]
-    return Features(np.append(0, kept.sum(axis=1).cumsum()), row.keys[at], row.values[at], row.names)
+    sparse = None if row.sparse is None else row.sparse.repeat(len(groups))
+    return Features(np.append(0, kept.sum(axis=1).cumsum()), row.keys[at], row.values[at], row.names, sparse)
 
 
 def _support(values: Floats, best: int, odds: bool) -> Floats:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from passonce.data.batch import Batch, Faults, Input, Notice
+from passonce.data.fields import Fields
+from passonce.data.vocabulary import Vocabulary
 from passonce.errors import BadInput
 from passonce.metrics.losses import Losses
 from passonce.spec import Spec, Task
@@ -18,12 +20,15 @@ from passonce_kernels.arrays import Bytes, Flags, Floats, Indices, Ints, Rows
 Served = Sequence[Json | None]  # for each row, the prediction that was made for it earlier, if any
 NEVER = 2**62
 
+NO_FIELDS = Fields(Vocabulary())
+
 
 class Learner(ABC):
     """Learns from batches. Made from a spec alone; raises `BadInput` there for keys that do not go together."""
 
     spec_type: ClassVar[type[Spec]] = Spec
     input: ClassVar[Input] = "features"
+    fields: Fields | None = None
     supervised: ClassVar[bool] = False  # whether a row's label is one class or one quantity
     revisits = False  # whether it keeps examples, so that later passes are `revisit` and not `relearn`
 
@@ -81,6 +86,13 @@ class Learner(ABC):
     @abstractmethod
     def predict(self, batch: Batch, explain: bool = False) -> list[Json]:
         """One prediction a row, with `y` None while nothing has been learned. Changes nothing."""
+
+    def doubts(self, batch: Batch, labelled: bool, task: Task | None) -> list[Notice]:
+        """What is odd about these rows, which are to be learned if they are `labelled`. Changes nothing."""
+        return []
+
+    def describe_fields(self) -> list[Json]:
+        return []
 
     @abstractmethod
     def scorer(self) -> "Scorer":
@@ -161,11 +173,13 @@ class Estimator(ABC):
     asks: ClassVar[bool] = False  # whether its guesses have `ask`
     revisits: ClassVar[bool] = False  # as for a `Learner`, and so are `keep_all` and `revisit`
     settles_after: ClassVar[int | None] = None  # the examples that fix its scaling; None if it cannot `merge`
+    makes_codes: ClassVar[bool] = False  # whether it learns whole numbers as categories too, by itself
     class_limit_advice: ClassVar[str] = "is it the right field?"  # for a label past `most_classes`
 
     def __init__(self, spec: Any, task: Task) -> None:
         self.spec, self.task, self.classes = spec, task, 1
         self.name_of: Callable[[int], str] = str  # a column's name, once `Supervised` has set this
+        self.fields = NO_FIELDS  # and the columns' fields
 
     @classmethod
     def tasks(cls, spec: Any) -> tuple[Task, ...]:
@@ -176,6 +190,16 @@ class Estimator(ABC):
     def check(cls, spec: Any, batch: Batch, classes: int) -> Faults:
         """The rows that it cannot take, where `classes` is the count that it would have after the batch."""
         return {}
+
+    @classmethod
+    def takes_codes(cls, spec: Any) -> bool:
+        """Whether a field of whole numbers should reach it as a category too."""
+        return False
+
+    @classmethod
+    def sees_unknown_fields(cls, spec: Any) -> bool:
+        """Whether a field that was never learned should move its predictions, as it moves a distance."""
+        return False
 
     @classmethod
     def most_classes(cls, spec: Any) -> int | None:

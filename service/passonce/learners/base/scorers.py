@@ -6,7 +6,7 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Features, Notice
-from passonce.data.classes import Classes, label_faults
+from passonce.data.classes import Classes, label_faults, quantities
 from passonce.errors import shown
 from passonce.learners.base.protocol import Scorer
 from passonce.metrics.scores import ClassMetrics, QuantityMetrics
@@ -24,7 +24,7 @@ class QuantityScorer(Scorer):
 
     def add(self, batch: Batch) -> None:
         if len(batch := _checked(batch, "regression")):
-            self.metrics.add(self.values_for(batch.x), batch.y.numbers, batch.weights)
+            self.metrics.add(self.values_for(batch.x), quantities(batch.y), batch.weights)
 
     def report(self) -> Json:
         return (self.metrics.overall() if self.metrics.tally.count else {}) | {"warnings": []}

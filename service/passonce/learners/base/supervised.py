@@ -7,7 +7,8 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Faults, Features, Notice
-from passonce.data.classes import Classes, faults_at, label_faults, task_of
+from passonce.data.classes import Classes, belies, faults_at, label_faults, quantities, task_of
+from passonce.data.fields import Fields
 from passonce.data.vocabulary import Vocabulary
 from passonce.data.warmup import Examples
 from passonce.errors import BadInput, shown
@@ -15,7 +16,7 @@ from passonce.learners.base.answers import answers_of, values_of
 from passonce.learners.base.explanations import explanations
 from passonce.learners.base.protocol import Estimator, Learner, Scorer, Served
 from passonce.learners.base.scorers import ClassScorer, QuantityScorer
-from passonce.metrics.column_warnings import MixedColumns
+from passonce.metrics.column_warnings import mixed_columns
 from passonce.metrics.label_warnings import Order, Spellings, counts_as_classes
 from passonce.metrics.leak_warnings import Opening
 from passonce.metrics.losses import Losses, joined
@@ -23,6 +24,7 @@ from passonce.metrics.scores import LIKELIEST, ClassMetrics, QuantityMetrics, de
 from passonce.spec import Spec, Task
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import KINDS, Floats, Ints
+from passonce_kernels.data.labels import distinct
 from passonce_kernels.metrics.monitoring import PREVIOUS
 from passonce_kernels.metrics.scores import Decision
 
@@ -31,6 +33,7 @@ NO_THRESHOLD = "threshold is for two classes with probabilities, which this mode
 
 class Supervised(Learner):
     supervised = True
+    fields: Fields
 
     def __init__(self, spec: Spec, estimator_type: type[Estimator]) -> None:
         self.spec, self.estimator_type = spec, estimator_type
@@ -42,8 +45,12 @@ class Supervised(Learner):
             raise BadInput(NO_THRESHOLD)
         self.estimator: Estimator | None = None  # until the first example
         self.scores: ClassMetrics | QuantityMetrics | None = None  # likewise
-        self.vocabulary, self.classes = Vocabulary(), Classes(spec.exact_labels)
-        self.order, self.spellings, self.opening, self.mixed = Order(0), Spellings(), Opening(), MixedColumns()
+        self.guessed = False  # whether the first label chose its task
+        self.vocabulary = Vocabulary(
+            spec.exact_values, estimator_type.takes_codes(spec), estimator_type.sees_unknown_fields(spec)
+        )
+        self.fields, self.classes = Fields(self.vocabulary), Classes(spec.exact_labels)
+        self.order, self.spellings, self.opening = Order(0), Spellings(), Opening()
 
     @property
     def task(self) -> Task | None:
@@ -73,6 +80,7 @@ class Supervised(Learner):
         self, batch: Batch, served: Served | None = None, task: Task | None = None, delays: Ints | None = None
     ) -> Losses:
         if first := self.estimator is None:
+            self.guessed = self._would_guess(task)
             self._start(self._task(batch, task))
         assert self.estimator and self.scores
         runs = []
@@ -89,6 +97,7 @@ class Supervised(Learner):
 
     def use(self, spec: Spec) -> None:
         self.spec = spec
+        self.vocabulary.use_exact(spec.exact_values)
         if self.estimator:
             self.estimator.spec = spec
 
@@ -114,6 +123,16 @@ class Supervised(Learner):
             for answer, explanation in zip(answers, explanations(batch.x, self._values, self._choices, odds)):
                 answer["explanation"] = explanation
         return answers
+
+    def doubts(self, batch: Batch, labelled: bool, task: Task | None) -> list[Notice]:
+        notices, labels = self.fields.doubts(batch.x, labelled), self.classes.labels
+        if labelled and (self.guessed if self.estimator else self._would_guess(task)) and belies(labels) is None:
+            rows = range(len(batch)) if len(batch) < 4 else distinct(batch.y.codes, batch.y.numbers)[0].tolist()
+            notices += counts_as_classes(labels + [label for row in rows if (label := batch.y[row]) is not None])
+        return notices
+
+    def describe_fields(self) -> list[Json]:
+        return self.fields.describe(self.estimator_type.makes_codes or self.estimator_type.takes_codes(self.spec))
 
     def scorer(self) -> Scorer:
         if self.estimator is None:
@@ -170,11 +189,12 @@ class Supervised(Learner):
         return size | {"kept_examples": max(size.get("kept_examples", 0), first_rows)}
 
     def notices(self) -> list[Notice]:
-        columns = self.opening.notices(self.vocabulary, not self.classes) + self.mixed.notices(self.vocabulary)
+        columns = self.opening.notices(self.vocabulary, not self.classes) + mixed_columns(self.vocabulary)
+        columns += self.fields.notices()
         own = self.estimator.notices() if self.estimator else []
         if self.spec.threshold is not None and self.estimator and len(self.classes) != 1 and not self._is_thresholded():
             own = [*own, Notice("threshold", NO_THRESHOLD)]
-        labels = self.order.notices() + self.spellings.notices() + counts_as_classes(self.spec, self.classes)
+        labels = self.order.notices() + self.spellings.notices() + counts_as_classes(self.classes.labels * self.guessed)
         return labels + columns + own
 
     def state(self) -> State:
@@ -182,6 +202,7 @@ class Supervised(Learner):
             return {}
         return {
             "task": self.estimator.task,
+            "guessed": self.guessed,
             "classes": self.classes.labels,
             "vocabulary": self.vocabulary.state(),
             "estimator": self.estimator.state(self.vocabulary.width),
@@ -194,7 +215,7 @@ class Supervised(Learner):
     def restore(self, stored: Stored) -> None:
         if "estimator" not in stored:
             return
-        task = stored.value("task", Task)
+        task, self.guessed = stored.value("task", Task), stored.value("guessed", bool)
         self.classes = Classes(self.spec.exact_labels, stored.value("classes", list[str | bool | int | float]))
         least, most = (1, self._most_classes()) if task == "classification" else (0, 0)
         stored.require(task in self.tasks and self.spec.task in (None, task), "task")
@@ -250,9 +271,12 @@ class Supervised(Learner):
             raise batch.fault(first, f"the label {shown(batch.y[first])} could be a class or a quantity: {choose}")
         return meant
 
+    def _would_guess(self, asked: Task | None) -> bool:
+        return not (asked or self.spec.task) and len(self.tasks) > 1
+
     def _new_estimator(self, task: Task) -> Estimator:
         estimator = self.estimator_type(self.spec, task)
-        estimator.name_of = self.vocabulary.name
+        estimator.name_of, estimator.fields = self.vocabulary.name, self.fields
         if self.keeps_all:
             estimator.keep_all()
         return estimator
@@ -294,16 +318,19 @@ class Supervised(Learner):
     def _learn(
         self, estimator: Estimator, batch: Batch, delays: Ints | None = None, again: bool = False, first: bool = False
     ) -> Iterator[tuple[slice, Floats, Examples]]:
-        """Learn each run of rows, and yield its place, its guesses and the run. One starts where a class first appears.
+        """Learn each run of rows, and yield its place, its guesses and the run. One starts where a class first appears,
+        or where sparse rows meet dense ones.
 
         What could not have been predicted is NaN: a class in its own first row, and a regressor's first target.
         """
-        y = batch.y.numbers if estimator.task == "regression" else self.classes.known(batch.y)
+        y = quantities(batch.y) if estimator.task == "regression" else self.classes.known(batch.y)
         arrivals: list[int] = []
         if y is None:
             y, arrivals = self.classes.encode(batch.y)
             self.spellings.add(batch.y, self.classes)
-        for start, stop in pairwise(sorted({0, *arrivals, len(batch)})):
+        sparse = batch.x.sparse
+        changes = [] if sparse is None or sparse.all() else (np.flatnonzero(sparse[1:] != sparse[:-1]) + 1).tolist()
+        for start, stop in pairwise(sorted({0, *arrivals, *changes, len(batch)})):
             if start in arrivals:
                 if self.classes:
                     estimator.add_class()
@@ -315,7 +342,7 @@ class Supervised(Learner):
             learn = estimator.relearn if again else estimator.learn
             guess = learn(*examples) if delays is None else estimator.learn_late(*examples, delays[start:stop])
             values = np.ascontiguousarray(guess.values, np.float64)
-            if start in arrivals or first:
+            if start in arrivals or first and not start:
                 values = values.copy()
                 values[0, -1] = np.nan
             yield slice(start, stop), values, examples

@@ -11,7 +11,7 @@ from passonce.data.warmup import Examples, WarmUp
 from passonce.learners.base.protocol import Estimator, Guess
 from passonce.spec import Spec, Task
 from passonce.state import State, Stored
-from passonce_kernels.arrays import Floats, Rows
+from passonce_kernels.arrays import Flags, Floats, Rows
 from passonce_kernels.linear import losses
 
 LOSSES = {
@@ -58,7 +58,7 @@ class Linear(Estimator):
         super().__init__(spec, task)
         self.loss = LOSSES[spec.loss or ("squared" if task == "regression" else "log")]
         self.probabilistic = self.loss == losses.LOG
-        self.units = StandardUnits(task == "regression") if spec.l2 is None else Units()
+        self.units = StandardUnits(task == "regression", self._zero_when_absent) if spec.l2 is None else Units()
         self.warm_up, self.usual = WarmUp(), Usual()
 
     @classmethod
@@ -122,6 +122,9 @@ class Linear(Estimator):
             return table
         known = table * [-0.5, 0.5] + 0.0 if self.classes == 3 else table  # + 0.0 leaves no negative zeros
         return np.hstack([known, np.zeros((len(table), 1))])
+
+    def _zero_when_absent(self, width: int) -> Flags:
+        return self.fields.zero_when_absent(width)
 
     def _values(self, scores: Floats) -> Floats:
         if self.task == "regression":

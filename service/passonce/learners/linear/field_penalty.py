@@ -1,9 +1,9 @@
 """A penalty on a linear model's weights, whose groups are given by field name."""
 
 import dataclasses
-from collections.abc import Callable
 
-from passonce.data.names import field_of, natural
+from passonce.data.fields import Fields
+from passonce.data.names import natural
 from passonce.penalties.norms import Group, TotalVariation, Tree
 from passonce.penalties.spec import GROUPED, Name, PenaltySpec
 from passonce_kernels.arrays import KINDS, Bytes
@@ -16,9 +16,9 @@ class FieldPenalty:
         self.listed = {str(name): name for group in spec.named for name in group}
         self.owners: list[Name] = []  # for each column from KINDS on, the name that it goes by
 
-    def arrays(self, kinds: Bytes, name_of: Callable[[int], str], outputs: int, strength: float) -> PenaltyArrays:
+    def arrays(self, kinds: Bytes, fields: Fields, outputs: int, strength: float) -> PenaltyArrays:
         """The penalty on the (columns, outputs) weights laid flat. `strength` serves if the spec states none."""
-        penalty = self.spec.build(self._columns(kinds, name_of) if self.spec.kind in GROUPED else {}, strength)
+        penalty = self.spec.build(self._columns(kinds, fields) if self.spec.kind in GROUPED else {}, strength)
         if outputs > 1 and isinstance(penalty, TotalVariation):  # a chain for each class
             chains = [[j * outputs + c for j in chain] for chain in penalty.groups or () for c in range(outputs)]
             penalty = dataclasses.replace(penalty, groups=chains)
@@ -27,12 +27,13 @@ class FieldPenalty:
             penalty = dataclasses.replace(penalty, groups=groups)
         return penalty.arrays(kinds.size * outputs)
 
-    def _columns(self, kinds: Bytes, name_of: Callable[[int], str]) -> dict[Name, list[int]]:
+    def _columns(self, kinds: Bytes, fields: Fields) -> dict[Name, list[int]]:
         for column in range(KINDS + len(self.owners), kinds.size):
-            self.owners.append(self._owner(field_of(name_of(column), kinds[column])))
+            field = fields.of_column[column]
+            self.owners.append(self._owner(fields.name(field) if field >= 0 else fields.vocabulary.name(column)))
         ordered = list(range(KINDS, kinds.size))
         if self.spec.kind == "total_variation":
-            ordered.sort(key=lambda column: natural(name_of(column)))
+            ordered.sort(key=lambda column: natural(fields.vocabulary.name(column)))
         columns: dict[Name, list[int]] = {}
         for column in ordered:
             columns.setdefault(self.owners[column - KINDS], []).append(column)

@@ -35,7 +35,7 @@ class Sag(Windowed):
 
     def __init__(self, spec: Any, task: Task) -> None:
         super().__init__(spec, task)
-        self.fields = FieldPenalty(PenaltySpec.of(spec.penalty)) if spec.penalty else None
+        self.field_penalty = FieldPenalty(PenaltySpec.of(spec.penalty)) if spec.penalty else None
         self.kinds: Bytes = np.arange(KINDS, dtype=np.uint8)
         self.start(Examples.none())
 
@@ -60,12 +60,12 @@ class Sag(Windowed):
         w, served, done = self._fitting(self.kinds.size), np.empty((examples.y.size, self.outputs)), 0
         while done < len(served):
             done += sag.learn(w, self.kept(), self.slopes, self._problem(), self._penalty(), served[done:])
-            if self.fields and sag.is_outgrown(w.counts):
+            if self.field_penalty and sag.is_outgrown(w.counts):
                 self._cover()
         return served
 
     def revisit(self) -> None:
-        if self.fields and self.memory.counts[COVERED] < self.memory.counts[USED]:
+        if self.field_penalty and self.memory.counts[COVERED] < self.memory.counts[USED]:
             self._cover()
         urn = self._urn(refresh(self.memory, self.kept(), self.slopes, self.usual.bias_rate))
         sag.descend(self.memory, self.kept(), self.slopes, self._problem(), self._penalty(), urn)
@@ -77,7 +77,7 @@ class Sag(Windowed):
     def coefficients(self, width: int) -> Floats:
         w = self._cut(width)
         weights = w.scalars[SCALE] * (w.v - (w.scalars[DRIFT] - w.marks)[:, None] * w.sums)
-        return np.where(w.support, weights, 0.0) if self.fields else weights
+        return np.where(w.support, weights, 0.0) if self.field_penalty else weights
 
     def forget_examples(self) -> None:
         """The gradients of the window go with it, once every weight has caught up with them."""
@@ -104,7 +104,7 @@ class Sag(Windowed):
         stored.require(w.counts.min() >= 0 and w.counts.max() < 2**58 and used <= w.counts[USED] <= width, "counts")
 
     def _zero(self, width: int) -> GradientMemory:
-        v, penalised = np.zeros((width, self.outputs)), (width if self.fields else 0, self.outputs)
+        v, penalised = np.zeros((width, self.outputs)), (width if self.field_penalty else 0, self.outputs)
         scalars, counts = np.array([1.0, 0, 0, 0, 0]), np.array([0, KINDS, 0, 0, 0, 0])
         by_column = (v, v.copy(), np.zeros(width), np.zeros(penalised), np.zeros(penalised, bool))
         return GradientMemory(*by_column, np.zeros((2, self.outputs)), scalars, counts)
@@ -140,7 +140,7 @@ class Sag(Windowed):
         counts[COVERED], counts[WAITED], self.penalty = counts[USED], 0, None
 
     def _penalty(self) -> PenaltyArrays | None:
-        if self.fields and self.penalty is None:
+        if self.field_penalty and self.penalty is None:
             kinds, strength = self.kinds[: self.memory.counts[COVERED]], DEFAULT_STRENGTH * self.usual.bias_rate**0.5
-            self.penalty = self.fields.arrays(kinds, self.name_of, self.outputs, strength)
+            self.penalty = self.field_penalty.arrays(kinds, self.fields, self.outputs, strength)
         return self.penalty

@@ -31,6 +31,10 @@ class KernelMachine(Estimator):
         self.scales, self.cost = scaling.as_sent(), 1.0  # the first example replaces them
 
     @classmethod
+    def sees_unknown_fields(cls, spec: Any) -> bool:
+        return spec.gamma is not None
+
+    @classmethod
     def tasks(cls, spec: Any) -> tuple[Task, ...]:
         if spec.degree and spec.kernel != "poly":
             raise BadInput(f'the {spec.kernel} kernel has no degree: leave it out, or add "kernel": "poly"')

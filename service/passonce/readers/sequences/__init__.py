@@ -6,28 +6,27 @@ from typing import IO
 
 from passonce import limits
 from passonce.data.batch import Batch
-from passonce.errors import TooLarge, Unsupported
+from passonce.errors import Unsupported
 from passonce.readers import splitting
-from passonce.readers.reading import Parsed, Reading
-from passonce.readers.sequences import conll, json_text
+from passonce.readers.reading import REASONS, Parsed, Reading, too_large
+from passonce.readers.sequences import conll, examples
 from passonce.readers.sequences.lists import from_python
 from passonce.readers.sequences.sentences import Sentences
-from passonce.readers.text import REASONS
 
 __all__ = ["from_python", "read", "stream"]
 
 BLOCK = 2**18
-READERS = {"json": json_text.read_values, "ndjson": json_text.read_lines, "conll": conll.read}
+READERS = {"json": examples.read, "ndjson": examples.read, "conll": conll.read}
 
 
 def read(data: bytes, reading: Reading) -> Parsed:
     parts, size = [], 0
     for part in _parts(io.BytesIO(data), reading):
         parts.append(part)
-        if (size := size + part.batch.nbytes + part.batch.x.ends.nbytes + 100 * len(part.batch)) > limits.BATCH_BYTES:
-            raise TooLarge(
-                f"these examples would take over {limits.BATCH_BYTES >> 20} MB once read; send fewer at a time"
-            )
+        if (size := size + part.batch.nbytes + part.batch.x.ends.nbytes + 100 * len(part.batch)) > min(
+            reading.room, limits.BATCH_BYTES
+        ):
+            raise too_large(reading.room)
     batch = Batch.join([part.batch for part in parts if len(part.batch)] or [parts[0].batch])
     reasons = [reason for part in parts for reason in part.reasons][:REASONS]
     return Parsed(batch, parts[-1].single, sum(part.skipped for part in parts), reasons)

@@ -21,7 +21,7 @@ def read(blocks: Iterable[bytes], found: Sentences) -> Iterator[Parsed]:
     _check_columns(found.reading)
     held: list[bytes] = []
     number = size = 0  # of the latest line; of the sentence so far, or -1 once it is refused
-    for lines in line_blocks(blocks):
+    for lines in _line_blocks(blocks):
         for number, line in enumerate(lines, number + 1):  # noqa: B020
             if not line.strip() or line.startswith(DOCUMENT_START):
                 _add(found, held, number - len(held))
@@ -37,7 +37,7 @@ def read(blocks: Iterable[bytes], found: Sentences) -> Iterator[Parsed]:
     yield found.take()
 
 
-def line_blocks(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
+def _line_blocks(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
     """The lines that end in each block, less the byte order mark that a file, or each of several joined, may have."""
     before = 0
     try:

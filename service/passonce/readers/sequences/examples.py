@@ -1,31 +1,53 @@
-"""What a JSON object means: an example with "x" and "y", or a flat record whose tags are in a named field."""
+"""Sentences in JSON: examples with "x" and "y", or flat records whose tags are in a named field."""
 
+import json
 import sys
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from passonce import limits
-from passonce.errors import BadInput, shown
-from passonce.readers.reading import Reading
-from passonce.readers.sequences.sentences import Sentences, utf8
+from passonce.errors import BadInput, TooLarge, shown
+from passonce.readers.reading import REASONS, Parsed, Reading
+from passonce.readers.sequences.sentences import TOO_LONG, Sentences, utf8
+from passonce.readers.text.framing import frames
 
 KEYS = {"x", "y", "weight", "id"}
-EXAMPLE = '{"x": ["Ada", "left"], "y": ["B-PER", "O"]}'
 
 
-class Repeating(dict[str, Any]):
-    """An object in which a key came twice."""
+def read(blocks: Iterable[bytes], found: Sentences) -> Iterator[Parsed]:
+    for examples, framed in frames(blocks, found.reading):
+        for example in examples:
+            try:
+                _add_record(found, example.line, _decoded(example.text))
+            except BadInput as error:
+                found.refuse(error, example.line, example.place)
+        parsed = found.take(framed.single)
+        reasons = sorted(parsed.reasons + framed.reasons, key=lambda reason: reason.line or 0)
+        parsed.skipped, parsed.reasons = parsed.skipped + framed.skipped, reasons[:REASONS]
+        yield parsed
 
 
-def object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(pairs)
-    return record if len(record) == len(pairs) else Repeating(record)
+def _decoded(text: bytes) -> dict[str, Any]:
+    if len(text) > limits.SENTENCE_BYTES:
+        raise TooLarge(TOO_LONG)
+    try:
+        return DECODER.decode(text.decode())
+    except BadInput:
+        raise
+    except ValueError:
+        raise BadInput("this JSON holds a number that is too long") from None
 
 
-def add_record(found: Sentences, line: int, record: Any) -> None:
-    if not isinstance(record, dict):
-        raise BadInput(f"expected an object, not {shown(record)}; an example looks like {EXAMPLE}")
-    if isinstance(record, Repeating):
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) < len(pairs):
         raise BadInput("a key appears twice")
+    return record
+
+
+DECODER = json.JSONDecoder(object_pairs_hook=_object)
+
+
+def _add_record(found: Sentences, line: int, record: dict[str, Any]) -> None:
     reading = found.reading
     is_ordinary = record.keys() <= KEYS and ("x" in record or "id" in record)
     if reading.label is not None and not (reading.remembered and is_ordinary):
@@ -40,14 +62,16 @@ def add_record(found: Sentences, line: int, record: Any) -> None:
 
 
 def _from_flat(record: dict[str, Any], reading: Reading) -> dict[str, Any]:
-    roles = dict(reading.columns)
+    roles: dict[str, str] = dict(reading.columns)
+    if "id" in record and "id" not in roles.values() and reading.label != "id":
+        roles.setdefault("id", "id")
     others = [name for name in record if name != reading.label and name not in roles]
-    if len(others) != 1:
+    if len(others) > 1 or not (others or "id" in roles.values()):
         raise BadInput(
             f"beside the tags there must be one field, the tokens, not {shown(others)}: see label= and ignore="
         )
-    weight = next((record.get(name) for name, role in roles.items() if role == "weight"), None)
-    return {"x": record[others[0]], "y": record.get(reading.label or ""), "weight": weight}
+    rest = {role: record.get(name) for name, role in roles.items()}
+    return rest | {"x": record[others[0]] if others else None, "y": record.get(reading.label or "")}
 
 
 def _weight(weight: Any) -> float:

@@ -8,8 +8,7 @@ import numpy as np
 from passonce import limits
 from passonce.data.batch import Batch, Labels, Tokens
 from passonce.errors import BadInput, TooLarge, shown
-from passonce.readers.reading import Parsed, Reading
-from passonce.readers.text import REASONS
+from passonce.readers.reading import REASONS, Parsed, Reading
 
 TOO_LONG = f"a sentence may have at most {limits.SENTENCE_TOKENS:,} tokens, in {limits.SENTENCE_BYTES >> 20} MB of text"
 NOT_UTF8 = "the text is not UTF-8; save it as UTF-8"

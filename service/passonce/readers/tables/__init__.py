@@ -1,47 +1,48 @@
-"""Tables: CSV, TSV, Parquet and data frames."""
+"""Tables: CSV, TSV, Parquet, Excel and data frames."""
 
 import io
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import IO
 
 from passonce.data.batch import Batch
-from passonce.readers import text
-from passonce.readers.reading import Parsed, Reading
-from passonce.readers.tables import delimited, frames
+from passonce.readers.guesses import Guesses
+from passonce.readers.reading import REASONS, Parsed, Reading, nothing, too_large
+from passonce.readers.tables import delimited
 from passonce.readers.tables.block import Block
 
 
-def blocks(file: IO[bytes], reading: Reading, whole: bool = False) -> Iterator[Block]:
-    """`whole` says that all of them will be held at once."""
+def blocks(file: IO[bytes], reading: Reading, head: bytes = b"", whole: bool = False) -> Iterator[Block]:
+    """`whole` says that all of them will be held at once. Each format's library is imported when it is needed."""
     if reading.format == "parquet":
-        return frames.parquet_blocks(file, reading, whole)
-    return delimited.blocks(file, reading)
+        from passonce.readers.tables import parquet
 
+        return parquet.blocks(file, reading, whole)
+    if reading.format == "xlsx":
+        from passonce.readers.tables import workbooks
 
-def stream(file: IO[bytes], reading: Reading) -> Iterator[Parsed]:
-    """The next block is read while the caller learns from this one."""
-    parts = (block.parsed(reading) for block in blocks(file, reading))
-    with ThreadPoolExecutor(1, "passonce-read") as pool:
-        coming = pool.submit(next, parts, None)
-        while part := coming.result():
-            coming = pool.submit(next, parts, None)
-            yield part
+        return workbooks.blocks(file, reading, whole)
+    return delimited.blocks(file, reading, head)
 
 
 def read(data: bytes, reading: Reading) -> Parsed:
     return _joined(blocks(io.BytesIO(data), reading, whole=True), reading)
 
 
-def read_frame(frame: object, reading: Reading, labels_apart: bool) -> Parsed:
-    if labels_apart and reading.label is not None:
-        reading = replace(reading, label=None, columns=(*reading.columns, (reading.label, "ignore")))
-    return _joined(frames.frame_blocks(frame, reading), reading)
+def read_frame(frame: object, reading: Reading) -> Parsed:
+    from passonce.readers.tables import frames
+
+    return _joined(frames.blocks(frame, reading), replace(reading, format="parquet", room=2**62))
 
 
 def _joined(blocks: Iterable[Block], reading: Reading) -> Parsed:
-    parts = [block.parsed(reading) for block in blocks] or [text.read(b"", Reading("ndjson"))]
-    reasons = [reason for part in parts for reason in part.reasons][: text.REASONS]
-    batch = Batch.join([part.batch for part in parts])
-    return Parsed(batch, False, sum(part.skipped for part in parts), reasons, parts[0].spec_keys, parts[0].columns)
+    parts, guesses, size = [], Guesses(","), 0
+    for block in blocks:
+        parts.append(part := block.parsed(reading))
+        guesses.add(part.guesses or Guesses(guesses.delimiter), 0)
+        if (size := size + part.batch.nbytes + part.batch.x.names.text.size) > reading.room:
+            raise too_large(reading.room)
+    if not parts:
+        return nothing([])
+    batch, reasons = Batch.join([part.batch for part in parts]), [reason for part in parts for reason in part.reasons]
+    return Parsed(batch, False, sum(part.skipped for part in parts), reasons[:REASONS], guesses, parts[0].schema)

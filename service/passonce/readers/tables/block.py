@@ -1,61 +1,143 @@
-"""Rows of a table become a batch by way of JSON, so that every format gives the same bits."""
+"""Some rows of a table, as columns, and the batch that they become."""
 
+import re
 from collections.abc import Sequence
-from itertools import repeat
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
+import pyarrow as pa
 
-from passonce.data.batch import Faults, Notice
-from passonce.errors import BadInput
-from passonce.readers import text
-from passonce.readers.reading import Parsed, Reading
+from passonce.data.batch import Batch, Notice
+from passonce.errors import BadInput, shown
+from passonce.readers.reading import REASONS, Parsed, Reading
 from passonce.readers.tables.schema import Schema
+from passonce.readers.text import messages
+from passonce.readers.text.reader import Reader, borrowed, field_hashes
+from passonce.readers.text.spellings import normalised
+from passonce_kernels.arrays import Bytes, Ints
+from passonce_kernels.parsing.table import FLOATS, NESTED, read_table
 
-BLOCK_CELLS = 2**16
+BLOCK_CELLS = 2**19
+TOTAL = re.compile(r'"?\s*((grand|sub)[ -]?)?(totals?|sum):?\s*"?', re.IGNORECASE)
+DATE_HEADING = re.compile(
+    r"(?i:(^|[^a-z])(date|day|datum|fecha|datetime|timestamp|dob)($|[^a-z])|[ _](at|on)$)|[a-z]Date"
+)
+SERIAL = re.compile(r"[1-5][0-9]{4}([.,][0-9]+)?")  # days since 1899, from 1927 to 2064
+SEARCHED = 100  # rows of a block that have no label, among which totals are looked for
 
 
-class Block(NamedTuple):
+class Column(NamedTuple):
+    form: int  # as the kernel names them
+    values: Any  # a NumPy array for FLOATS; else an Arrow array of binary, in which a gap is empty
+
+
+def strings(form: int, cells: Sequence[bytes]) -> Column:
+    """Made by hand, since `pyarrow.array` would import pandas."""
+    ends = np.fromiter(accumulate(map(len, cells), initial=0), np.int32, len(cells) + 1)
+    buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(cells))]
+    return Column(form, pa.Array.from_buffers(pa.binary(), len(cells), buffers))
+
+
+@dataclass(slots=True)
+class Block:
     schema: Schema
-    cells: dict[int, Sequence[str]]  # the JSON of each column that is used
-    lines: Sequence[int]
-    faults: Faults
-    notices: list[Notice]
+    columns: dict[int, Column]  # by place: at least those that are used
+    lines: Ints  # 0 for a row that is left out
+    faults: list[BadInput] = field(default_factory=list)  # of the rows that are left out, or are not here
+    notices: list[Notice] = field(default_factory=list)
 
     def parsed(self, reading: Reading) -> Parsed:
-        """Refuses the earliest bad row, whether it is the table or the JSON reader that finds it bad."""
-        examples, lines = self.examples(), np.array(self.lines, np.int64)
-        refused = [BadInput(self.faults[row], self.lines[row]) for row in sorted(self.faults)[: text.REASONS]]
-        if self.faults:
-            kept = np.delete(np.arange(len(lines)), list(self.faults)) if reading.skip else np.arange(min(self.faults))
-            examples, lines = [examples[row] for row in kept.tolist()], lines[kept]
-        as_json = Reading("ndjson", reading.input, None, reading.labelled, reading.skip, self.schema.forced())
+        """Refuses the earliest bad row, whoever finds it bad."""
         try:
-            parsed = text.read("".join(examples).encode(), as_json)
+            with borrowed(reading) as reader:
+                parsed = self._read(reader, reading)
         except BadInput as error:
-            raise _moved(error, lines) from None
-        if refused and not reading.skip:
-            raise refused[0]
-        batch = parsed.batch
-        batch.lines, batch.notices = lines[batch.lines - 1], batch.notices + self.notices
-        refused += [_moved(error, lines) for error in parsed.reasons]
-        reasons = sorted(refused, key=lambda error: error.line or 0)[: text.REASONS]
-        columns = list(self.schema.features().values())
-        return Parsed(batch, False, parsed.skipped + len(self.faults), reasons, self.schema.spec_keys(), columns)
+            raise min([error, *self.faults][: 1 if reading.skip else None], key=lambda e: e.line or 0) from None
+        batch, faults = parsed.batch, self.faults
+        batch.notices, batch.x.met = (
+            self.schema.notices + self.notices + self._serials(),
+            (*self.schema.met, *batch.x.met),
+        )
+        if totals := self._totals(batch, reading):
+            parsed.batch, faults = batch.without(list(totals)), [*faults, *totals.values()]
+        parsed.reasons = sorted(faults + parsed.reasons, key=lambda error: error.line or 0)[:REASONS]
+        if faults and not reading.skip:
+            raise parsed.reasons[0]
+        parsed.skipped, parsed.schema = parsed.skipped + len(faults), self.schema
+        return parsed
 
-    def examples(self) -> list[str]:
-        """One line of JSON a row."""
-        features, roles = self.schema.features(), self.schema.roles
-        keys = (msgspec.json.encode(name).decode().replace("%", "%%") for name in features.values())
-        rest = {at: "y" if roles[at] == "label" else "weight" for at in self.cells if at not in features}
-        columns = [self.cells[at] for at in (*features, *rest)]
-        x = "{" + ",".join(f"{key}:%s" for key in keys) + "}"
-        if "" in features.values():  # x itself, which cannot be null
-            x, columns[0] = "%s", ["{}" if cell == "null" else cell for cell in columns[0]]
-        template = '{"x":' + x + "".join(f',"{key}":%s' for key in rest.values()) + "}\n"
-        return list(map(template.__mod__, zip(*columns) if columns else repeat((), len(self.lines))))
+    def text(self, at: int, row: int) -> str:
+        form, values = self.columns[at]
+        return f"{values[row]:.15g}" if form == FLOATS else values[row].as_py()[:1000].decode(errors="replace").strip()
+
+    def _read(self, reader: Reader, reading: Reading) -> Parsed:
+        used, rows = self.schema.used(reading), self.lines.size
+        names = [name for _, name, _ in used]
+        hashes = field_hashes(tuple((name,) if name else () for name in names), reading.exact)
+        spelled = [f".{name if reading.exact else normalised(name)}".encode() if name else b"" for name in names]
+        name_ends = list(accumulate(map(len, spelled), initial=0))
+        floats, texts, table = [np.zeros(0)], [strings(NESTED, []).values], []
+        for n, (at, _, role) in enumerate(used):
+            form, values = self.columns[at]
+            alike = floats if form == FLOATS else texts
+            table.append((form, (len(alike) - 1) * rows, role, *hashes[n], *name_ends[n : n + 2]))
+            alike.append(values)
+        _, ends, data = pa.concat_arrays(texts).buffers()
+        arguments = (
+            reader.records,
+            np.array(table, np.uint64).reshape(-1, 7).view(np.int64),
+            _fixed(b"".join(spelled) + bytes(8)),
+            np.concatenate(floats),
+            np.frombuffer(ends, np.int32).copy(),
+            _fixed(data or b""),
+            self.lines,
+        )
+
+        def fault() -> BadInput:
+            at = used[min(int(reader.record["fault_at"]), len(used) - 1)][0]
+            return messages.in_table(reader.record, self.schema.names[at], self.text(at, int(reader.record["at"]) - 1))
+
+        reader.speller.delimiter = self.schema.delimiter
+        reader.run(read_table, arguments, arguments[5].size + arguments[3].size, fault)
+        return reader.take()
+
+    def _serials(self) -> list[Notice]:
+        notices = []
+        for at, name in self.schema.features().items():
+            if DATE_HEADING.search(name) and not self.schema.roles[at]:
+                texts = {self.text(at, row) for row in range(min(self.lines.size, SEARCHED))} - {"", "nan"}
+                if texts and all(map(SERIAL.fullmatch, texts)):
+                    found = f"the column {shown(name)} looks like Excel's date serials, which are read as plain numbers"
+                    notices.append(Notice("dates", f"{found}: to learn months and weekdays, format it as dates"))
+        return notices
+
+    def _totals(self, batch: Batch, reading: Reading) -> dict[int, BadInput]:
+        """The rows that start with a word for a sum, and have no label or one above all others. Any other that ends
+        the block, and is alone of its name, gets a warning."""
+        if not (len(batch) and self.schema.dialect and reading.labelled):
+            return {}
+        unlabelled = batch.y.absent() & ("label" in self.schema.roles)
+        found, last = {}, len(batch) - 1
+        for row in dict.fromkeys([*np.flatnonzero(unlabelled)[:SEARCHED].tolist(), last]):
+            place = int(np.flatnonzero(self.lines == batch.lines[row])[0])
+            at, first = next(
+                ((at, text) for at in self.columns if (text := self.text(at, place)) not in ("", "nan")), (0, "")
+            )
+            if not TOTAL.fullmatch(first):
+                continue
+            is_alone = (
+                row > 1 and self.columns[at].values.to_pylist().count(self.columns[at].values[place].as_py()) == 1
+            )
+            if unlabelled[row] or is_alone and batch.y.numbers[row] > max(batch.y.numbers[:row].max(), 1):
+                found[row] = batch.fault(row, f"this is a row of totals, which starts with {shown(first)}: remove it")
+            elif is_alone:
+                detail = f"a row starts with {shown(first)}, and was read as an example: is it a row of totals?"
+                batch.notices = [*batch.notices, Notice("rows", detail)]
+        return found
 
 
-def _moved(error: BadInput, lines: np.ndarray) -> BadInput:
-    return type(error)(error.detail, error.line and int(lines[error.line - 1]))
+def _fixed(buffer: Any) -> Bytes:
+    """Read-only whatever its source, so that the kernel is compiled once."""
+    return np.frombuffer(memoryview(buffer).toreadonly(), np.uint8)

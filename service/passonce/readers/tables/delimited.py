@@ -1,104 +1,144 @@
-"""CSV and TSV, a block of rows at a time."""
+"""CSV and TSV. Arrow splits a regular block of rows; one with anything odd in it is gone through a row at a time."""
 
-from collections.abc import Iterator
-from itertools import chain
+import codecs
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import IO
 
-from passonce.data.batch import Faults, Notice
-from passonce.errors import shown
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from passonce.data.batch import Notice
+from passonce.errors import BadInput, TooLarge, Unsupported
+from passonce.readers import splitting
 from passonce.readers.reading import Reading
-from passonce.readers.tables.block import BLOCK_CELLS, Block
-from passonce.readers.tables.cells import Column, doubts, refuse_wrong_guesses
-from passonce.readers.tables.header import DELIMITERS, Start, find_start
-from passonce.readers.tables.quoting import Records, lines_of
-from passonce.readers.tables.schema import folded
+from passonce.readers.tables.block import Block, Column, strings
+from passonce.readers.tables.header import DELIMITERS, OPENING_ROWS, Start, find_start
+from passonce.readers.tables.quoting import ROW_BYTES, TOO_LONG, Records, row_ends
+from passonce.readers.tables.rows import blocks_of, opening_block
+from passonce_kernels.parsing.table import CELLS
 
-BLOCK_CHARS = 2**21
-OPENING_LINES, OPENING_CHARS = 100, 2**18  # where the header is looked for
+ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}  # the first that fits is taken
+BLOCK, BLOCK_A_COLUMN = 2**21, 2**11  # bytes. A wide table has larger blocks, since each column of one has its cost.
+OPENING_CHARS = 2**18  # where the header is looked for
 BLANK = DELIMITERS + ' \n"'
-TOTALS = ("total", "totals", "grand total", "sum", "subtotal")
+IS_BLANK = np.isin(np.arange(256), list(BLANK.encode()))
 
 
-def blocks(file: IO[bytes], reading: Reading) -> Iterator[Block]:
-    lines, encoding = lines_of(file)
-    first, opening = _opening(lines)
-    if opening:
-        start = find_start(opening, first, reading)
-        header = f"the header on line {start.header[0]}" if start.header[0] else "no header"
-        start.schema.dialect = f"{encoding}, {start.delimiter!r} between cells, {header}"
-        if not encoding.startswith("UTF"):  # one bad byte makes a whole file of UTF-8 look like this
-            start.schema.notices.append(Notice("encoding", f"the table is not UTF-8, and was read as {encoding}"))
-        yield from Table(start, reading).blocks(Records(chain(opening, lines), start.delimiter, first))
+def blocks(file: IO[bytes], reading: Reading, head: bytes = b"") -> Iterator[Block]:
+    """Given the `head` of its table, the file is a later part of that, and its lines count from its own start."""
+    first = b"" if head else splitting.head_of(file)
+    encoding = _encoding(head or first)
+    line, opening = _opening(b"".join(_texts([head or first], encoding, final=False)))
+    if not opening:
+        if len(first) >= splitting.HEAD_BYTES:
+            raise BadInput("there is no table here: the file starts with megabytes of empty lines")
+        return
+    start = find_start(opening, line, reading)
+    start.schema.dialect = f"{ENCODINGS[encoding]}, {start.schema.delimiter!r} between cells, {start.schema.dialect}"
+    if encoding == "cp1252":  # one bad byte makes a whole file of UTF-8 look like this
+        start.schema.notices.append(
+            Notice("encoding", f"the table is not UTF-8, and was read as {ENCODINGS[encoding]}")
+        )
+    size = min(max(BLOCK, BLOCK_A_COLUMN * len(start.schema.names)), 8 * BLOCK)
+    raw = chain((first[at : at + size] for at in range(0, len(first), size)), splitting.raw_blocks(file, size))
+    yield from _blocks(_texts(raw, encoding), start._replace(end=0, faults=[]) if head else start)
 
 
-def _opening(lines: Iterator[str]) -> tuple[int, list[str]]:
+def _encoding(head: bytes) -> str:
+    if head.isascii() and b"\0" not in head[:8]:
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
+    even = head[: len(head) - len(head) % 2] if head[:2] in splitting.UTF16_MARKS else head
+    matches = {match.encoding for match in from_bytes(even, cp_isolation=list(ENCODINGS), threshold=float("inf"))}
+    encoding = next((name for name in ENCODINGS if name in matches), None)
+    if encoding is None or (encoding != "utf_16" and b"\0" in head[:8]):
+        advice = "for a workbook, use format=xlsx" if head.startswith(b"PK") else "save the table as CSV in UTF-8"
+        raise Unsupported(f"this is not text in UTF-8, UTF-16 or Windows-1252: {advice}")
+    return encoding
+
+
+def _texts(raw: Iterable[bytes], encoding: str, final: bool = True) -> Iterator[bytes]:
+    """Whole lines of UTF-8 that end in LF. Bytes that do not fit the encoding stay, for their row to be refused."""
+    if encoding == "utf_16":
+        raw = splitting.from_utf16(raw, final)
+    elif encoding == "cp1252":
+        raw = (block.decode(encoding, "surrogateescape").encode(errors="surrogateescape") for block in raw)
+    for straddling, rest in splitting.whole_lines(raw, "csv"):
+        if text := (straddling + rest).removeprefix(codecs.BOM_UTF8):
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+            yield text if text.endswith(b"\n") else text + b"\n"
+
+
+def _opening(text: bytes) -> tuple[int, list[str]]:
     """The first lines from the first that is not empty, and its number."""
-    first, chars = 1, 0
-    opening: list[str] = []
-    for line in lines:
-        if not opening and not line.strip(BLANK):
-            first += 1
-            continue
-        opening.append(line)
-        chars += len(line)
-        if len(opening) >= OPENING_LINES or (chars >= OPENING_CHARS and len(opening) > 5):
-            break
-    return first, opening
+    start, opening = text.rfind(b"\n", 0, len(text) - len(text.lstrip(BLANK.encode()))) + 1, list[str]()
+    for line in islice(io.BytesIO(text[start:]), OPENING_ROWS):
+        if len(opening) <= 5 or sum(map(len, opening)) < OPENING_CHARS:
+            opening.append(line.decode(errors="replace"))
+    return text.count(b"\n", 0, start) + 1, opening
 
 
-class Table:
-    def __init__(self, start: Start, reading: Reading) -> None:
-        self.start, self.schema, self.width = start, start.schema, len(start.schema.names)
-        self.least = max((at + 1 for at, name in enumerate(self.schema.names) if name), default=0)
-        self.columns = {
-            at: Column(self.schema.names[at], self.schema.roles[at], reading, start.delimiter)
-            for at in self.schema.used(reading)
-        }
-        self.notices = dict.fromkeys(self.schema.notices)
-
-    def blocks(self, records: Records) -> Iterator[Block]:
-        header_line, header = self.start.header
-        width, most = self.width, max(1, BLOCK_CELLS // self.width)
-        rows: list[list[str]] = []
-        lines: list[int] = []
-        faults: Faults = {}
-        chars = 0
-        for line, cells in records:
-            if line <= header_line or (cells and (cells == header or not (cells[0].strip() or "".join(cells).strip()))):
-                continue  # a header comes again where files were joined
-            if len(rows) >= most or records.chars - chars >= BLOCK_CHARS:
-                yield self._block(rows, lines, faults)
-                rows, lines, faults, chars = [], [], {}, records.chars
-            if len(cells) != width:
-                if fault := self._misfit(cells):
-                    faults[len(rows)], cells = fault, []
-                cells = (cells + [""] * width)[:width]
-            rows.append(cells)
-            lines.append(line)
-        block = self._block(rows, lines, faults)
-        yield block._replace(notices=[*self.notices, *_totals(rows), *doubts(list(self.columns.values()))])
-
-    def _misfit(self, cells: list[str]) -> str | None:
-        if not cells:
-            return "a quote is opened here and never closed"
-        if len(cells) >= self.least and not "".join(cells[self.width :]).strip():
-            return None
-        advice = f"put quotes around a cell with {self.start.delimiter!r} in it" if len(cells) > self.width else ""
-        return f"the table has {self.least} columns, and this row has {len(cells)}: {advice or 'is it cut short?'}"
-
-    def _block(self, rows: list[list[str]], lines: list[int], faults: Faults) -> Block:
-        cells = list(zip(*rows)) or [()] * self.width
-        refused: Faults = {}
-        texts = {at: column.convert(cells[at], lines, refused) for at, column in self.columns.items()}
-        refuse_wrong_guesses(list(self.columns.values()))
-        for at, name in enumerate(self.schema.names):
-            if not name and "".join(cells[at]).strip():
-                self.notices[Notice("columns", f"column {at + 1} has no heading, and is left out")] = None
-        return Block(self.schema, texts, lines, refused | faults, [])
+def _blocks(texts: Iterator[bytes], start: Start) -> Iterator[Block]:
+    line, carried = 1, b""  # the number of the next line, and lines of a row that has not ended
+    yield opening_block(start)
+    try:
+        for text in chain(texts, [b""]):
+            last, text = not text, carried + text
+            if line <= start.end:
+                *above, text = text.split(b"\n", start.end + 1 - line)
+                line += len(above)
+            found = row_ends(text, start.schema.delimiter, last)
+            if found and (block := _split(text, found[0], line + found[1][:-1], start)):
+                line, carried = line + int(found[1][-1]), text[found[0][-1] :]
+                yield block
+            else:
+                lines = io.StringIO(text.decode(errors="surrogateescape").replace("\n\ufeff", "\n"), "\n")
+                records = Records(lines, start.schema.delimiter, line, last)
+                yield from blocks_of(records, start, _column)
+                line, carried = records.line, "".join(records.taken).encode(errors="surrogateescape")
+            if len(carried) >= ROW_BYTES:
+                raise TooLarge(TOO_LONG, line)
+    except TooLarge as error:
+        raise TooLarge(error.detail, max(error.line or 0, line)) from None
 
 
-def _totals(rows: list[list[str]]) -> list[Notice]:
-    firsts = [cells[0] for cells in rows]
-    if len(firsts) < 2 or folded(firsts[-1]).rstrip(":") not in TOTALS or firsts.count(firsts[-1]) > 1:
-        return []
-    return [Notice("rows", f"the last row starts with {shown(firsts[-1])}, and was read as an example: is it a sum?")]
+def _column(_: int, cells: Iterable[str]) -> Column:
+    return strings(CELLS, [cell.encode(errors="surrogateescape") for cell in cells])
+
+
+def _split(text: bytes, ends: np.ndarray, lines: np.ndarray, start: Start) -> Block | None:
+    """None if a row is blank, is of another width, is the header again, or has a cell under no heading."""
+    schema, starts = start.schema, np.append(0, ends[:-1])
+    doubtful = np.flatnonzero(
+        IS_BLANK[np.frombuffer(text, np.uint8)[starts]] & (ends - starts < 4 * len(schema.names) + 64)
+    )
+    if not schema.delimiter.isascii() or schema.delimiter == " ":
+        return None
+    if any(not text[a:b].strip(BLANK.encode()) for a, b in zip(starts[doubtful].tolist(), ends[doubtful].tolist())):
+        return None
+    names = [str(at) for at in range(len(schema.names))]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(text)[: ends[-1]],
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=schema.delimiter, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+    texts = (column.buffers()[2] for column in columns)
+    if start.header and all(cell.encode() in text.to_pybytes() for cell, text in zip(start.header, texts)):
+        return None
+    if table.num_rows != lines.size or schema.delimiter == "\t" and lines[-1] - lines[0] >= lines.size:
+        return None
+    unheaded = [
+        at for at, name in enumerate(schema.names) if not name and columns[at].buffers()[2].to_pybytes().strip()
+    ]
+    return Block(
+        schema, {at: Column(CELLS, values) for at, values in enumerate(columns)}, lines, [], schema.unheaded(unheaded)
+    )

@@ -9,48 +9,69 @@ from typing import NamedTuple
 from passonce.data.batch import Notice
 from passonce.errors import BadInput, shown
 from passonce.readers.reading import Reading, position
-from passonce.readers.tables.cells import MISSING, is_name
 from passonce.readers.tables.quoting import Record, Records
-from passonce.readers.tables.schema import Schema, folded
+from passonce.readers.tables.schema import Schema
+from passonce.readers.text.spellings import MISSING, folded, is_name
 
 DELIMITERS = "\t;,|"  # where several fit, the first: a comma may be a decimal one
 QUOTED = re.compile(r""""[^"\t]*"|["']""")
+OPENING_ROWS = 100  # where the header is looked for
 SNIFFED_CHARS = 2**20
 SURE_ROWS = 20  # enough to tell a header from a row with words in it
 LABEL_HEADINGS = ("label", "class", "target")  # which no label is called
 NUMERAL = re.compile(r"\s*-?[0-9]+([.,][0-9]+)?\s*")
+UNIT = re.compile(r"\(.*\)|\[.*\]")
+RULE = re.compile(r":?-{3,}:?")  # under the header of a table in Markdown
+UNITS = "this looks like a row of units, under the header: remove it, or join it to the headings"
 
 
 class Start(NamedTuple):
-    delimiter: str
     schema: Schema
-    header: Record  # (0, []) if there is none
+    header: list[str]  # empty if there is none
+    end: int  # the last line before the examples
+    faults: list[BadInput]
 
 
 def find_start(lines: Sequence[str], first: int, reading: Reading) -> Start:
     """From a table's opening lines, of which the first is not empty and has the number `first`."""
     marks = reading.delimiter or [mark for mark in DELIMITERS if mark in "\t," or any(mark in line for line in lines)]
     splits = {mark: [row for row in Records(lines, mark, first) if _filled(row[1])] for mark in marks}
-    if start := _naming_the_label({mark: rows for mark, rows in splits.items() if rows}, reading):
-        return start
-    delimiter = reading.delimiter or _sniffed(lines, reading)
-    if not (rows := splits[delimiter]):
-        raise BadInput("there is no table here, or a quote is opened and never closed", first)
+    if found := _naming_the_label({mark: rows for mark, rows in splits.items() if rows}, reading):
+        delimiter, start = found[0], _headed(splits[found[0]], found[1], reading)
+    else:
+        delimiter = reading.delimiter or _sniffed(lines, reading)
+        if not (rows := splits[delimiter]):
+            raise BadInput("there is no table here, or a quote is opened and never closed", first)
+        if not reading.delimiter:
+            at = _past_titles(rows)
+            _refuse_joined_label(lines[rows[at][0] - first], rows[at:], delimiter, reading)
+        start = _unnamed_start(rows, reading)
+    start.schema.delimiter = delimiter
+    return start
+
+
+def start_of_rows(rows: list[Record], reading: Reading) -> Start:
+    """From opening rows that need no splitting."""
+    found = _naming_the_label({"": rows}, reading)
+    return _headed(rows, found[1], reading) if found else _unnamed_start(rows, reading)
+
+
+def _unnamed_start(rows: list[Record], reading: Reading) -> Start:
+    """Where no row names the label."""
     at = _past_titles(rows)
-    if not reading.delimiter:
-        _refuse_joined_label(lines[rows[at][0] - first], rows[at:], delimiter, reading)
     if not _is_header(rows[at][1], [cells for _, cells in rows[at + 1 :]], reading):
         if reading.label is not None and not position(reading.label) and not reading.labelled:
-            raise BadInput(f"there is no header, and a model with the label {shown(reading.label)} needs one", first)
+            detail = f"there is no header, and a model with the label {shown(reading.label)} needs one"
+            raise BadInput(detail, rows[0][0])
         schema = Schema.of_width(_width(rows, reading), reading)
-        schema.notices += _doubt_of_first_row(rows, reading)
-        return Start(delimiter, schema, (0, []))
+        schema.notices, schema.dialect = _doubt_of_first_row(rows, reading), "no header"
+        return Start(schema, [], 0, [])
     if reading.table_width:  # the model knows its columns by position
-        return Start(delimiter, Schema.of_width(_width(rows[at:], reading), reading), rows[at])
-    return _headed(delimiter, rows, at, reading)
+        return _below(Schema.of_width(_width(rows[at:], reading), reading), rows[at:], reading)
+    return _headed(rows, at, reading)
 
 
-def _naming_the_label(splits: dict[str, list[Record]], reading: Reading) -> Start | None:
+def _naming_the_label(splits: dict[str, list[Record]], reading: Reading) -> tuple[str, int] | None:
     """The header is the first row that names the label. A title that does is alone on its line."""
     if position(reading.label) or (label := folded(reading.label or "y")).isdigit():
         return None
@@ -62,20 +83,41 @@ def _naming_the_label(splits: dict[str, list[Record]], reading: Reading) -> Star
         )
         if _filled(cells) > 1 and label in map(folded, cells) and (reading.label or _all_names(cells))
     ]
-    if not found:
-        return None
-    *_, mark, at = min(found)
-    return _headed(mark, splits[mark], at, reading)
+    return min(found)[2:] if found else None
 
 
-def _headed(delimiter: str, rows: list[Record], at: int, reading: Reading) -> Start:
+def _headed(rows: list[Record], at: int, reading: Reading) -> Start:
     line, header = rows[at]
     schema = Schema.of_header(header, reading)
     if any(_filled(cells) >= _filled(header) for _, cells in rows[:at]):
         schema.notices.append(Notice("header", f"line {line} was taken as the header, and the rows above it left out"))
     if position(reading.label) and reading.label not in schema.names and len(rows) - at < SURE_ROWS:
         schema.notices.append(Notice("header", "the first row was taken as a header: to be sure, name the label"))
-    return Start(delimiter, schema, rows[at])
+    return _below(schema, rows[at:], reading)
+
+
+def _below(schema: Schema, rows: list[Record], reading: Reading) -> Start:
+    """The header is the first of these rows. The next may be a rule, or may give units."""
+    (line, header), below = rows[0], [cells for _, cells in rows[1:]]
+    schema.dialect, faults = f"the header on line {line}", []
+    end = line + sum(cell.count("\n") for cell in header) * bool(reading.format != "xlsx")
+    second = [cell.strip() for cell in below[0]] if below else []
+    if second and all(RULE.fullmatch(cell) for cell in second if cell):
+        end = rows[1][0]
+    elif _are_units(second, below[1:], schema):
+        end, faults = rows[1][0], [BadInput(UNITS, rows[1][0])]
+    return Start(schema, [cell.strip() for cell in header], end, faults)
+
+
+def _are_units(cells: list[str], below: list[list[str]], schema: Schema) -> bool:
+    """Words above each column of numbers, and no label like those below; or nothing but brackets."""
+    columns = list(zip(cells, *(row for row in below if len(row) >= len(cells))))
+    above_numbers = [at for at, (_, *rest) in enumerate(columns) if _all_numbers(rest)]
+    if not (any(cells[at] not in MISSING for at in above_numbers) and _all_names(cells)):
+        return False
+    label = schema.roles.index("label") if "label" in schema.roles[: len(cells)] else None
+    has_no_label = label is not None and (label in above_numbers or not cells[label] and any(columns[label][1:]))
+    return has_no_label or all(UNIT.fullmatch(cell) for cell in cells if cell)
 
 
 def _sniffed(lines: Sequence[str], reading: Reading) -> str:

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from passonce import limits
 from passonce.data.batch import Notice
-from passonce.errors import BadInput, shown
-from passonce.readers.reading import TABLES, Columns, Reading, position
+from passonce.errors import BadInput, TooLarge, shown
+from passonce.readers.reading import ROLE_NUMBERS, TABLES, Reading, position
+from passonce.readers.text.spellings import folded
 from passonce.state import Json
+from passonce_kernels.arrays import AS_CLASS, AS_FEATURE, AS_LABEL, AS_WEIGHT, IGNORED
 
 FEATURE_ROLES = (None, "category", "text")
 
@@ -18,10 +21,15 @@ class Schema:
     roles: list[str | None]  # a `Role`, "label", or None for a feature that is read as it comes
     headed: bool
     notices: list[Notice] = field(default_factory=list)
-    dialect: str = ""  # of a text table, in words
+    met: list[str] = field(default_factory=list)  # the names that a role was given by, and that a column answers to
+    nested: dict[str, str] = field(default_factory=dict)  # the roles of fields within columns
+    classes: bool = False  # whether the label is a category, so that NA is one
+    delimiter: str = ","
+    dialect: str = ""  # of a table whose header was looked for, in words
 
     @classmethod
     def of_header(cls, header: Sequence[str], reading: Reading) -> "Schema":
+        check_width(len(header))
         names = [name.strip() for name in header]
         schema = cls(names, [None if name else "ignore" for name in names], headed=True)
         schema._assign(reading)
@@ -48,41 +56,53 @@ class Schema:
             return {kept[0]: ""}
         return {at: self.names[at] if self.headed else str(n) for n, at in enumerate(kept)}
 
-    def used(self, reading: Reading) -> list[int]:
-        """The columns that are read. A prediction has no use for a label or a weight."""
-        unused = ("ignore",) if reading.labelled else ("ignore", "label", "weight")
-        return [at for at, role in enumerate(self.roles) if role not in unused]
+    def used(self, reading: Reading) -> list[tuple[int, str, int]]:
+        """The columns that are read: their places, their fields' names, and their roles as the kernels number them."""
+        features, kept = self.features(), {folded(name): role for name, role in reading.kept} | dict(reading.kept)
+        numbers = ROLE_NUMBERS | {"label": IGNORED if reading.labels_apart else AS_CLASS if self.classes else AS_LABEL}
+        used = []
+        for at, role in enumerate(self.roles):
+            name = features.get(at, self.names[at])
+            number = (
+                numbers[role] if role else kept.get(name, kept.get(folded(name), AS_FEATURE)) if kept else AS_FEATURE
+            )
+            if number != IGNORED and (reading.labelled or number not in (AS_WEIGHT, AS_LABEL, AS_CLASS)):
+                used.append((at, name, number))
+        return used
 
-    def forced(self) -> Columns:
-        """The features that are to be categories or text, for the JSON reader."""
-        roles = {name: self.roles[at] for at, name in self.features().items()}
-        named = sorted((name, role) for name, role in roles.items() if name and role)
-        return tuple((name, "text" if role == "text" else "category") for name, role in named)
+    def unheaded(self, places: list[int]) -> list[Notice]:
+        """For columns that have cells and no heading."""
+        return [Notice("columns", f"column {at + 1} has no heading, and is left out") for at in places[:10]]
 
     def spec_keys(self) -> Json:
         """What a model should remember, to read other tables, or JSON, as this one was read."""
         roles = {name: role for name, role in zip(self.names, self.roles) if name and role not in (None, "label")}
-        keys: Json = {"columns": roles or None}
+        keys: Json = {}
         if "label" in self.roles:
             keys["label"] = self.names[self.roles.index("label")]
             keys["table_width"] = None if self.headed else len(self.names)
-        return keys
+            roles |= {keys["label"]: "category"} if self.classes else {}
+        return keys | {"columns": (self.nested | roles) or None}
 
     def _assign(self, reading: Reading) -> None:
         for column, role in reading.columns:
-            if not (places := self._find(column)) and column in reading.named and reading.labelled:
+            places = self._find(column)
+            if not places and column.partition(".")[0] in self.names:
+                self.nested[column] = role
+            elif not places and column in reading.named and reading.labelled:
                 raise self._no_such(column, role)
+            self.met += [column, *(self.names[at] for at in places)] if places else []
             for at in places:
                 self.roles[at] = role
         if reading.label is None and not (reading.labelled and reading.format in TABLES):
             return
         label = "y" if reading.label is None else reading.label
-        places = self._find(label)
+        places = [at for at in self._find(label) if (self.names[at], AS_FEATURE) not in reading.kept[:1]]
         if len(places) > 1:
             raise BadInput(f"{len(places)} columns are called {shown(label)}, and only one can be the label")
         if places:
-            self.roles[places[0]] = "label"
-        elif reading.label is not None and reading.labelled:
+            self.classes, self.roles[places[0]] = self.roles[places[0]] == "category", "label"
+        elif reading.label is not None and reading.labelled and not reading.labels_apart:
             raise self._no_such(label, "label")
 
     def _find(self, column: str) -> list[int]:
@@ -114,5 +134,14 @@ class Schema:
                 self.notices.append(Notice("columns", detail))
 
 
-def folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+def check_width(columns: int, line: int | None = None) -> None:
+    if columns > limits.TABLE_COLUMNS:
+        raise TooLarge(f"a table may have at most {limits.TABLE_COLUMNS:,} columns, not {columns:,}", line)
+
+
+def check_unpacked(size: int, reading: Reading) -> None:
+    """Of a body that is packed, and so could be of any size."""
+    if size > (most := min(limits.UNPACKED_BYTES, reading.room)):
+        raise TooLarge(
+            f"this body unpacks to more than the {most >> 20} MB that one request may hold: send it in parts"
+        )

@@ -6,8 +6,7 @@ import unicodedata
 import numpy as np
 
 from passonce_kernels.arrays import Indices
-from passonce_kernels.parsing.state import CHARACTERS
-from passonce_kernels.parsing.strings import BLANK, PUNCTUATION
+from passonce_kernels.parsing.characters import BLANK, PUNCTUATION
 
 UNSPACED = [
     (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
@@ -25,15 +24,17 @@ VARIATION_SELECTORS = slice(0xFE00, 0xFE10)  # marks, but those of emoji
 
 
 @functools.cache
-def table() -> Indices:
-    """For each code point, what `strings` in the kernels expects. A word is made of letters, digits, _ and marks."""
-    codes = np.arange(CHARACTERS, dtype="<i4")
+def table(count: int) -> Indices:
+    """For the first code points, what the kernels expect. A word is made of letters, digits, _ and marks."""
+    codes = np.arange(count, dtype="<i4")
     codes[0xD800:0xE000] = 0
     characters = codes.view("<U1")
     in_words, blank = np.strings.isalnum(characters), np.strings.isspace(characters)
     rest = np.flatnonzero(~in_words)
     in_words[rest] = [unicodedata.category(character)[0] == "M" for character in map(chr, rest.tolist())]
     in_words[ord("_")], in_words[VARIATION_SELECTORS] = True, False
+    if count <= 128:
+        return np.where(in_words, np.strings.lower(characters).view("<i4"), blank * BLANK).astype(np.int32)
     codes[list(FOLDED)] = list(FOLDED.values())
     lower = np.frombuffer(codes.tobytes().decode("utf-32-le").lower().encode("utf-32-le"), "<i4").copy()
     for small, capital in KEPT_CAPITAL.items():

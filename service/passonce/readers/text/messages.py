@@ -41,16 +41,24 @@ REASONS = {
     faults.BAD_SCALE: "expected namespace:number, with a finite number, not {word}",
     faults.BAD_FEATURE: "cannot read the feature {word}: after the colon comes a finite number, or text that does not "
     "start like one. Write other text with no colon, as name=text",
+    faults.MISSING_LABEL: "the label {word} means a missing value; if it is a class, name its column in category=",
+}
+IN_TABLES = {
+    faults.NOT_UTF8: "these bytes are not in the encoding that the file starts in: save it as UTF-8",
+    faults.INFINITE: "{word} is not a finite number; leave the cell empty if it is missing",
 }
 PAST_A_LIMIT = (faults.TOO_MANY, faults.TOO_LONG, faults.TOO_DEEP)
 JSON_WORD, LINE_WORD = re.compile(r'"((?:[^"\\]|\\.)*)|(.[^\s,}\]]*)|'), re.compile(r"([^\s|]*)")
+UNFINISHED = re.compile(r"\\(u[0-9a-fA-F]{0,3})?|-|-?[0-9]+\.|t(ru?)?|f(a(ls?)?)?|n(ul?)?")
 CONTEXT = 100  # bytes quoted, at most
 
 
-def error(record: Any, data: bytes | memoryview, format: str) -> BadInput:
+def in_text(record: Any, data: bytes | memoryview, format: str) -> BadInput:
     """The fault that a kernel has just reported."""
     fault, at, position = int(record["fault"]), int(record["fault_at"]), int(record["position"])
     rest = re.split(r"[\r\n]", bytes(data[at : at + CONTEXT]).decode(errors="replace"))[0]
+    if fault in (faults.NO_VALUE, faults.BAD_ESCAPE) and at + len(rest) == len(data) and UNFINISHED.fullmatch(rest):
+        fault = faults.CUT_OFF
     found = (JSON_WORD if "json" in format else LINE_WORD).match(rest)
     word = found[found.lastindex or 0] if found else rest
     detail = REASONS[fault].format(word=shown(word), rest=shown(rest, 40)) + _hint(fault, rest, format)
@@ -61,17 +69,26 @@ def error(record: Any, data: bytes | memoryview, format: str) -> BadInput:
     return (TooLarge if fault in PAST_A_LIMIT else BadInput)(detail, int(record["fault_line"]))
 
 
+def in_table(record: Any, column: str, cell: str) -> BadInput:
+    fault = int(record["fault"])
+    detail = (REASONS | IN_TABLES)[fault].format(word=shown(cell), rest=shown(cell, 40))
+    place = f"in the column {shown(column)}, " * (fault in IN_TABLES)
+    return (TooLarge if fault in PAST_A_LIMIT else BadInput)(place + detail, int(record["fault_line"]))
+
+
 def _hint(fault: int, rest: str, format: str) -> str:
+    if rest.startswith(("```", "~~~")):
+        return ". This line is a Markdown fence: remove it"
     if fault == faults.NO_VALUE and re.match(r"-?(nan|inf)", rest, re.IGNORECASE):
         return "; numbers must be finite, and a missing one is null"
     if fault == faults.BAD_LABEL and rest.startswith("["):
         return ". An example has one label: for several, train one model for each"
     if fault in (faults.NO_VALUE, faults.NO_NAME) and rest.startswith(("]", "}")):
         return "; is there a comma too many?"
-    if format == "ndjson" and (fault == faults.CUT_OFF or rest.startswith("[")):
+    if format == "ndjson" and (fault == faults.CUT_OFF or fault == faults.NO_OBJECT and rest.startswith("[")):
         return ". JSON Lines has one example a line; for an array or indented JSON, use format=json"
     if format == "json" and (fault == faults.NO_OBJECT or fault == faults.NO_VALUE) and rest[:1] not in '[]{}",':
-        return ". If this is another format, name it with format="
+        return ". If this is another format, such as CSV or CoNLL, name it with format="
     if format == "libsvm" and "|" in rest:
         return ". This looks like Vowpal Wabbit text: use format=vw"
     return ""

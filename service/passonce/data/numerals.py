@@ -1,20 +1,18 @@
 """The usual spellings of numbers, rewritten as JSON."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from passonce.spec import Decimal
 
-FULL_WIDTH = str.maketrans("０１２３４５６７８９．，＋－％￥", "0123456789.,+-%¥")
 MONEY = r"(?:[$€£¥₹]\s?)?"
 DRESSED = re.compile(
-    rf"(?P<debit>\()?{MONEY}(?P<sign>[-+−]?){MONEY}(?P<digits>[0-9.,][0-9.,'’ \xa0\u202f]*?)"
+    rf"(?P<debit>\()?{MONEY}(?P<sign>[-+−]?){MONEY}(?P<digits>[0-9.,][0-9.,'’ ]*?)"
     r"(?P<exponent>[eE][-+]?[0-9]{1,4})?\s?(?P<unit>[%$€£¥₹]?)(?(debit)\)|(?P<minus>-?))"
 )
 # 1,234,567 and the Indian 12,34,567. Groups are split by one mark throughout, which is not the decimal one.
-GROUPED = (
-    r"[1-9][0-9]{0,2}(?P<group>[%s'’ \xa0\u202f])(?:[0-9]{3}(?P=group))*[0-9]{3}|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
-)
+GROUPED = r"[1-9][0-9]{0,2}(?P<group>[%s'’ ])(?:[0-9]{3}(?P=group))*[0-9]{3}|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 SPELLINGS: dict[Decimal, re.Pattern[str]] = {
     "point": re.compile(rf"(?P<whole>0|[1-9][0-9]*|{GROUPED % ','}|(?=\.[0-9]))(?:\.(?P<part>[0-9]*))?"),
     "comma": re.compile(rf"(?P<whole>0|[1-9][0-9]*|{GROUPED % '.'})(?:,(?P<part>[0-9]+))?"),
@@ -31,7 +29,7 @@ class Number(NamedTuple):
 
 def number_of(cell: str, usual: Decimal | None, delimiter: str) -> Number | None:
     """Where nothing else tells, 1.234 is a fraction, and so is 1,234 between semicolons."""
-    cell = cell if cell.isascii() else cell.translate(FULL_WIDTH)
+    cell = cell if cell.isascii() else unicodedata.normalize("NFKC", cell)
     if len(cell) > 400 or not (found := DRESSED.fullmatch(cell)) or CODE.fullmatch(cell):
         return None
     if found["sign"] and found["minus"]:

@@ -1,0 +1,55 @@
+"""What a Python value means. The library and the client both ask here, so a model reads it alike by either road."""
+
+import dataclasses
+import datetime
+import decimal
+import enum
+import math
+import numbers
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+
+def plain(value: Any) -> Any:
+    """The nearest thing that JSON has. Raises `ValueError` if there is none. NumPy and pandas are never imported."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, enum.Enum):
+        return plain(value.value)
+    if isinstance(value, Mapping):
+        return {_name(plain(key)): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [plain(item) for item in value]
+    if type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return None
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if (kind := getattr(getattr(value, "dtype", None), "kind", None)) in ("M", "m"):  # `tolist` gives nanoseconds raw
+        return plain(value.astype("datetime64[us]" if kind == "M" else "timedelta64[us]").tolist())
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real | decimal.Decimal):
+        if math.isinf(value):
+            raise ValueError("numbers must be finite; a missing one is None or NaN")
+        return None if math.isnan(value) else float(value)
+    if isinstance(value, str | bytes | uuid.UUID):
+        return value.decode() if isinstance(value, bytes) else str(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return plain(dataclasses.asdict(value))
+    if hasattr(value, "tolist") and type(listed := value.tolist()) is not type(value):
+        return plain(dict(zip(value.index, listed)) if is_named_row(value) else listed)
+    raise ValueError(f"a {type(value).__name__} is not a number, a string, a date, a list or a dict")
+
+
+def is_named_row(value: Any) -> bool:
+    """Whether it is a pandas Series with names for its values, such as `frame.iloc[0]`."""
+    return hasattr(value, "iloc") and value.ndim == 1 and any(isinstance(name, str) for name in value.index)
+
+
+def _name(key: Any) -> str:
+    if isinstance(key, list | dict):
+        raise ValueError("a key must be a string or a number")
+    return str(key)
