@@ -1,6 +1,7 @@
 # docker compose up          Redis and one server, on http://localhost:8000
 # docker compose up proxy    Redis and three replicas behind a proxy, on http://localhost:8080
-# With PASSONCE_TOKEN set, the servers require it.
+# With PASSONCE_TOKEN set, the servers require it. With none, they answer only to addresses, to localhost, to the
+# names of these services, and to those in PASSONCE_ALLOW_HOST.
 
 x-server: &server
   build: { context: ., dockerfile: docker/Dockerfile }
@@ -12,11 +13,13 @@ x-server: &server
 x-access: &access
   PASSONCE_TOKEN: ${PASSONCE_TOKEN:-}
   PASSONCE_NO_AUTH: "true" # a token overrides this
+  PASSONCE_ALLOW_HOST: passonce replica proxy ${PASSONCE_ALLOW_HOST:-}
+  PASSONCE_TRIM: "true"
 
 services:
   redis:
     image: redis:7
-    command: redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
+    command: redis-server --appendonly yes --appendfsync always --maxmemory 1gb --maxmemory-policy noeviction
     volumes: ["redis:/data"]
     healthcheck:
       test: ["CMD-SHELL", "redis-cli ping | grep PONG"]
@@ -39,7 +42,6 @@ services:
       <<: *access
       PASSONCE_REDIS: redis://redis:6379/1
       PASSONCE_SHARED: "true"
-      PASSONCE_TRIM: "true"
 
   proxy:
     image: haproxy:2.8

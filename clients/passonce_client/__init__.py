@@ -5,7 +5,9 @@
 {'learned': 1, 'version': 1}
 """
 
-from passonce_client.drivers import AsyncClient, Client
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from passonce_client.errors import (
     BadInput,
     Conflict,
@@ -19,7 +21,10 @@ from passonce_client.errors import (
     Unreachable,
     Unsupported,
 )
-from passonce_client.producer import Producer
+
+if TYPE_CHECKING:
+    from passonce_client.drivers import AsyncClient, Client
+    from passonce_client.producer import Producer
 
 __all__ = [
     "AsyncClient",
@@ -37,3 +42,10 @@ __all__ = [
     "Unreachable",
     "Unsupported",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """HTTPX and redis-py are slow to import, and few programs need both."""
+    if module := {"AsyncClient": "drivers", "Client": "drivers", "Producer": "producer"}.get(name):
+        return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any, Generic, Self, TypeVar
 
 import httpx
@@ -81,6 +82,9 @@ class Routes(Generic[Http]):
             with bodies.placed(part, key):
                 reply = yield from self._learn(part.data, f"{key}:{part.before}", options | {"format": "ndjson"})
             total |= {"learned": total["learned"] + reply["learned"], "version": reply["version"]}
+            total |= {"created": True} if reply.get("created") else {}
+            if new := [each for each in reply.get("warnings", ()) if each not in total.get("warnings", ())]:
+                total["warnings"] = (total.get("warnings", []) + new)[:MOST_REASONS]
             if "skipped" in reply:
                 reasons = [each | {"line": each["line"] + part.before} for each in reply["reasons"]]
                 total["skipped"] = total.get("skipped", 0) + reply["skipped"]
@@ -124,7 +128,8 @@ class Routes(Generic[Http]):
         for part in bodies.batches(examples, batch):
             with bodies.placed(part):
                 reply = yield from self._predict(part.data, explain, min_version, options | {"format": "ndjson"})
-            answers += [answer | {"version": reply["version"]} for answer in reply["predictions"]]
+            common = {key: reply[key] for key in ("version", "warnings") if key in reply}
+            answers += [answer | common for answer in reply["predictions"]]
         return answers
 
     def _predict(self, data: bytes, explain: bool, min_version: int | None, options: Json) -> Plan[Json]:
@@ -134,9 +139,11 @@ class Routes(Generic[Http]):
     # Models
 
     @planned
-    def models(self) -> Plan[list[Json]]:
-        """Every model's description."""
-        return self._call("GET", "/models")
+    def models(
+        self, *, limit: int | None = None, offset: int | None = None, search: str | None = None
+    ) -> Plan[list[Json]]:
+        """The descriptions, by name: all, or a page of those whose names hold `search`."""
+        return self._call("GET", "/models", {"limit": limit, "offset": offset, "search": search})
 
     @planned
     def describe(self) -> Plan[Json]:
@@ -147,6 +154,20 @@ class Routes(Generic[Http]):
     def create(self, spec: Mapping[str, Any] | None = None, **keys: Any) -> Plan[Json]:
         """Raises `Conflict` if the model has learned under another spec."""
         return self._call("PUT", self._path(), data=bodies.encode({**(spec or {}), **keys}))
+
+    @planned
+    def copy_of(self, leader: str, **keys: Any) -> Plan[Json]:
+        """Create the model as a challenger that starts as a copy of its leader, with keys as for `change`."""
+        return self._call("PUT", self._path(), {"copy_of": leader}, bodies.encode(keys), repeatable=False)
+
+    @planned
+    def change(self, spec: Mapping[str, Any] | None = None, **keys: Any) -> Plan[Json]:
+        """Change keys of the spec, and keep what was learned. Dicts are merged, and None removes a key."""
+        return self._call("PATCH", self._path(), data=bodies.encode({**(spec or {}), **keys}))
+
+    @planned
+    def reset_metrics(self) -> Plan[Json]:
+        return self._call("DELETE", self._path("metrics"))
 
     @planned
     def delete(self) -> Plan[Json]:
@@ -162,6 +183,11 @@ class Routes(Generic[Http]):
     def curve(self) -> Plan[Json]:
         """The test-then-train loss along the stream."""
         return self._call("GET", self._path("curve"))
+
+    @planned
+    def thresholds(self) -> Plan[Json]:
+        """For two classes: precision and recall by threshold."""
+        return self._call("GET", self._path("thresholds"))
 
     @planned
     def promote(self) -> Plan[Json]:
@@ -183,17 +209,23 @@ class Routes(Generic[Http]):
     @planned
     def download(self, snapshot: str) -> Plan[bytes]:
         """The file, as `passonce train --out` writes it."""
-        request = self._http.build_request("GET", self._path("snapshots", snapshot))
-        return (yield from exchange(request, self.retries, repeatable=True)).content
+        return self._file("snapshots", snapshot)
+
+    @planned
+    def export(self) -> Plan[bytes]:
+        """A file that predicts the same as the model, and holds no example."""
+        return self._file("export")
 
     @planned
     def delete_snapshot(self, snapshot: str) -> Plan[Json]:
         return self._call("DELETE", self._path("snapshots", snapshot), repeatable=False)
 
     @planned
-    def restore(self, snapshot: str | bytes) -> Plan[Json]:
-        """Replace or create the model, from the id of one of its snapshots or from the bytes of a file."""
-        query, data = ({"snapshot": snapshot}, None) if isinstance(snapshot, str) else ({}, snapshot)
+    def restore(self, snapshot: str | bytes | None = None, *, before: int | datetime | str | None = None) -> Plan[Json]:
+        """Replace or create the model: from a snapshot's id, a file's bytes, or its newest snapshot `before` then."""
+        when = before.astimezone().isoformat() if isinstance(before, datetime) else before
+        id_, data = (snapshot, None) if isinstance(snapshot, str) else (None, snapshot)
+        query = {"snapshot": id_, "before": when}
         return self._call("POST", self._path("restore"), query, data, repeatable=False)
 
     @planned
@@ -204,6 +236,10 @@ class Routes(Generic[Http]):
         except Unavailable:
             return False
         return True
+
+    def _file(self, *steps: str) -> Plan[bytes]:
+        request = self._http.build_request("GET", self._path(*steps))
+        return (yield from exchange(request, self.retries, repeatable=True)).content
 
     def _path(self, *steps: str) -> str:
         return "/".join(["/models", *map(bodies.checked_name, (self.model, *steps))])

@@ -57,8 +57,7 @@ def pack(state: State, kind: str, version: int) -> list[Buffer]:
 def unpack(data: Buffer, kind: str, newest: int) -> tuple[Stored, int]:
     """The state in `data`, in today's format, and the version that it had. The arrays are views of `data`."""
     view = memoryview(data)
-    if view[8 : 8 + len(CHECKSUM)] != CHECKSUM:
-        raise BadSnapshot(f"this is not a {kind}")
+    check_start(view, kind)
     if view[CHECKED_FROM - 16 : CHECKED_FROM] != _checksum(iter([view[CHECKED_FROM:]])):
         raise BadSnapshot(f"this {kind} is damaged or cut short: its checksum does not match")
     try:
@@ -87,6 +86,11 @@ def unpack(data: Buffer, kind: str, newest: int) -> tuple[Stored, int]:
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
         raise BadSnapshot(f"this {kind} is malformed: {error}") from None
     return Stored(state), version
+
+
+def check_start(data: Buffer, kind: str) -> None:
+    if data[8 : 8 + len(CHECKSUM)] != CHECKSUM:
+        raise BadSnapshot(f"this is not a {kind}")
 
 
 def _checksum(pieces: Iterator[Buffer]) -> bytes:

@@ -45,7 +45,7 @@ def scripted(*replies, **options):
 
 def test_a_lost_reply_learns_nothing_twice(service, name, pauses):
     with Client(service.url, name, transport=LosingReplies()) as client:
-        assert client.learn_many(ROWS, batch=10) == {"learned": 40, "version": 40}
+        assert client.learn_many(ROWS, batch=10) == {"learned": 40, "version": 40, "created": True}
         assert client.learn({"a": 1}, 1)["version"] == 41
     assert (len(pauses), service.describe(name)["version"]) == (5, 41)
 
@@ -54,7 +54,7 @@ def test_after_giving_up_the_key_makes_a_repeat_safe(service, name):
     with Client(service.url, name, transport=LosingReplies(), retries=0) as client:
         with pytest.raises(Unreachable) as lost:
             client.learn({"a": 1}, 1)
-        assert client.learn({"a": 1}, 1, key=lost.value.key) == {"learned": 1, "version": 1}
+        assert client.learn({"a": 1}, 1, key=lost.value.key) == {"learned": 1, "version": 1, "created": True}
 
 
 def test_what_must_not_happen_twice_is_not_repeated(service, name, pauses):

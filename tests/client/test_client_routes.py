@@ -35,7 +35,7 @@ def test_it_imports_neither_the_service_nor_numba():
 
 
 def test_singly_and_in_batches_it_gives_the_librarys_model(client):
-    assert client.learn(**ROWS[0]) == {"learned": 1, "version": 1}
+    assert client.learn(**ROWS[0]) == {"learned": 1, "version": 1, "created": True}
     assert client.learn_many(iter(ROWS[1:]), batch=7) == {"learned": 249, "version": 250}
     wanted = learned_here(ROWS).predict(PROBE) | {"version": 250}
     assert client.predict(PROBE, min_version=250) == wanted
@@ -97,6 +97,19 @@ def test_a_body_in_another_format_takes_options(client):
     assert "a, b" not in str(client.weights())
     with pytest.raises(Unsupported):
         client.learn_body(table, "xml")
+
+
+def test_a_live_model_is_changed_copied_exported_and_taken_back(client, name):
+    client.learn_many(ROWS[:200])
+    then = datetime.datetime.now() + datetime.timedelta(milliseconds=2)
+    assert client.change(pending={"seconds": 9})["spec"]["pending"] == {"seconds": 9}
+    assert client.using(f"{name}.2").copy_of(name, pending=None)["spec"] == {"learner": "auto", "follows": name}
+    assert [model["name"] for model in client.models(search=name, offset=1, limit=5)] == [f"{name}.2"]
+    (plain := client.using(f"{name}.3")).create(learner="sgd")
+    assert passonce.Model.from_bytes(plain.export()).spec.learner == "sgd"
+    assert client.thresholds()["thresholds"] and not client.reset_metrics()["metrics"]
+    client.learn_many(ROWS[200:])
+    assert client.restore(before=then)["version"] == client.restore(before=210)["version"] == 200
 
 
 def test_models_and_snapshots(client, name):

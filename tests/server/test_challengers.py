@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -80,3 +81,38 @@ def test_a_stuck_or_failing_challenger_does_not_hold_up_the_live_model(tmp_path,
         until(lambda: not store.writers["rival"].backlog)
         rival = store.hosted("rival").describe()
         assert 0 < rival["comparison"]["missed"] == len(ROWS) - rival["version"]
+
+
+def test_with_late_labels_both_are_scored_on_what_they_would_have_served(service, name):
+    rows = [row | {"id": f"r{n}", "weight": 1 + n % 3} for n, row in enumerate(ROWS)]
+    service.create(name, {})
+    service.predict(name, rows[0])  # before the twin is there, so this one is not compared
+    service.create(twin := f"{name}.2", {"follows": name})
+    for at in range(0, 700, 50):
+        if at < 600:
+            service.predict(name, rows[max(at, 1) : at + 50])
+        if at >= 100:
+            service.learn(name, [{k: row[k] for k in ("id", "y", "weight")} for row in rows[at - 100 : at - 50]])
+    service.reach(twin, 600)
+    comparison = until(lambda: (found := service.describe(twin)["comparison"])["examples"] == 599 and found)
+    assert comparison["challenger"] == pytest.approx(comparison["live"])
+    assert comparison["live"]["log_loss"] == pytest.approx(service.describe(name)["metrics"]["log_loss"], rel=0.01)
+    assert service.predict(twin, ROWS[:20]) == service.predict(name, ROWS[:20])
+
+
+def test_a_challenger_that_is_far_behind_is_deleted_at_once(tmp_path, monkeypatch):
+    real, learned = Model.learn_checked, []
+
+    def slow(self, batch, *rest):
+        if self.spec.follows:
+            learned.append(len(batch))
+            time.sleep(0.02 * len(batch))
+        return real(self, batch, *rest)
+
+    monkeypatch.setattr(Model, "learn_checked", slow)
+    with opened(tmp_path) as store:
+        store.submit("rival", events.Create({"follows": "m"})).result()
+        for _ in range(3):
+            store.submit("m", learn(ROWS)).result()
+        store.submit("rival", events.Delete()).result()
+        assert store.names() == ["m"] and 0 < sum(learned) < len(ROWS)

@@ -1,14 +1,17 @@
 """HTTP/1.1 on the wire."""
 
+import asyncio
 import contextlib
 import json
 import signal
 import socket
 import time
 from http.client import HTTPResponse
+from types import SimpleNamespace
 
 import pytest
 
+from passonce.server.http.connection import STALL_SECONDS, Connection
 from tests.processes import until
 
 EXAMPLE = b'{"x": "a free prize", "y": "spam"}'
@@ -121,7 +124,7 @@ def test_a_request_may_come_a_byte_at_a_time(service, name):
     with Wire(service) as wire:
         for byte in request(f"/learn?model={name}"):
             wire.send(bytes([byte]))
-        assert wire.reply()[2] == {"learned": 1, "version": 1}
+        assert wire.reply()[2] == {"learned": 1, "version": 1, "created": True}
 
 
 def test_a_sender_who_leaves_is_learned_only_if_the_request_was_whole(service, name):
@@ -144,3 +147,22 @@ def test_a_shutdown_waits_for_a_request_that_has_begun(serve):
         wire.send(data[-1:])
         _, headers, reply = wire.reply()
     assert (headers["connection"], reply["version"], service.process.wait(60)) == ("close", 2, 0)
+
+
+def test_a_request_that_stalls_times_out_and_lets_go_of_its_memory():
+    async def run(near):
+        app = SimpleNamespace(connections=set(), date=b"", connected=id, admit=id, hold=lambda *_: None, finish=finish)
+        _, connection = await asyncio.get_running_loop().connect_accepted_socket(lambda: Connection(app), near)
+        connection.data_received(request("/learn")[:-1])
+        for waited in (STALL_SECONDS - 1, STALL_SECONDS + 1):
+            assert not finished
+            connection.check_time(time.monotonic() + waited, stopping=False)
+        await asyncio.sleep(0)
+
+    def finish(_, status, __):
+        finished.append(status)
+
+    finished, (near, far) = [], socket.socketpair()
+    with far:
+        asyncio.run(run(near))
+        assert finished == [408] and far.recv(12) == b"HTTP/1.1 408"

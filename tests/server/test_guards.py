@@ -1,6 +1,7 @@
 """Who is let in, and how much."""
 
 import gzip
+import os
 import resource
 import socket
 import subprocess
@@ -104,15 +105,19 @@ def test_too_much_queued_work_is_a_503_that_passes(guarded):
         ({"Host": "localhost.elsewhere.example"}, 403),
         ({"Host": "localhost:1", "Origin": "http://localhost:1"}, 200),
         ({"Host": "[::1]:1"}, 200),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+        ({"Sec-Fetch-Site": "none"}, 200),
     ],
 )
 def test_with_no_token_other_sites_are_refused(service, headers, status):
     assert service.http.post("/predict", json=ROWS[0], headers=headers).status_code == status
 
 
-def test_no_auth_takes_any_host_and_still_no_other_site(serve):
-    http = serve("--no-auth").http
-    assert http.get("/models", headers={"Host": "models.example"}).status_code == 200
+def test_no_auth_takes_addresses_and_listed_names_and_still_no_other_site(serve):
+    http = serve("--no-auth", env=os.environ | {"PASSONCE_ALLOW_HOST": "passonce Models.example,proxy "}).http
+    hosts = "models.example:8000", "proxy", "192.0.2.7:8000", socket.gethostname(), "elsewhere.example"
+    assert [http.get("/models", headers={"Host": host}).status_code for host in hosts] == [200] * 4 + [403]
     assert http.get("/models", headers={"Origin": "https://elsewhere.example"}).status_code == 403
 
 
@@ -125,3 +130,22 @@ def test_an_unsafe_start_is_refused(service, tmp_path):
     ]:
         done = subprocess.run([PASSONCE, "serve", *flags], capture_output=True, text=True, cwd=tmp_path, timeout=120)
         assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_predict_token_teaches_nothing(guarded):
+    guarded.create("ads", {"pending": {"default": False}})
+    asking = {"Authorization": f"Bearer {PREDICT_TOKEN}"}
+    for options in ({}, {"explain": "true"}):
+        refusal = guarded.http.post(
+            "/predict", params={"model": "ads"} | options, json={"id": "1", "x": [1]}, headers=asking
+        )
+        assert refusal.status_code == 403 and "id" in refusal.json()["detail"]
+    assert guarded.describe("ads")["pending"] == 0
+
+
+def test_a_browser_that_does_not_say_whose_page_it_is_cannot_teach_by_get(service, name):
+    service.create(name, {})
+    browser = {"User-Agent": "Mozilla/5.0", "Accept-Language": "en"}
+    for query, headers, status in (("", browser, 200), ("&id=1", browser, 403), ("&id=2", {}, 200)):
+        assert service.http.get(f"/predict?model={name}&x=[1]{query}", headers=headers).status_code == status
+    assert service.describe(name)["pending"] == 1

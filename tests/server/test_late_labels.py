@@ -3,12 +3,12 @@ import random
 
 import pytest
 
-from passonce import limits
+from passonce import Model, limits
 from passonce.state import Stored
 from passonce.store import events
 from passonce.store.hosted.waiting import Waiting
 from tests.examples import batch_of, clicks, trained
-from tests.store.stores import opened
+from tests.store.stores import learn, opened
 
 ROWS = clicks(900)
 ASKED = [{"id": f"r{n}", "x": row["x"]} for n, row in enumerate(ROWS)]
@@ -63,12 +63,12 @@ def test_the_waiting_room_agrees_with_a_dict():
     rng, waiting, twin = random.Random(0), Waiting(), {}
     for _ in range(40):
         rows = [{"id": f"r{rng.randrange(700)}", "x": rng.choice(ROWS)["x"]} for _ in range(rng.choice([1, 30, 400]))]
-        waiting.add(batch_of(rows, labelled=False), [{"y": None}] * len(rows), [0.0] * len(rows))
+        waiting.add(batch_of(rows, labelled=False), [{"y": None}] * len(rows), [0.0] * len(rows), [0] * len(rows))
         for row in rows:
             twin.pop(row["id"], None)
             twin[row["id"]] = row
         gone = rng.sample(list(twin), rng.randrange(len(twin)))
-        waiting.remove(gone)
+        waiting.remove(gone, 0)
         twin = {id_: row for id_, row in twin.items() if id_ not in gone}
         if rng.random() < 0.3:
             state, waiting = waiting.state(), Waiting()
@@ -76,3 +76,22 @@ def test_the_waiting_room_agrees_with_a_dict():
         found, wanted = waiting.rows(list(waiting.entries)), batch_of(list(twin.values()), labelled=False)
         assert (found.ids, found.x.values.tolist()) == (wanted.ids, wanted.x.values.tolist())
         assert found.x.keys.tolist() == wanted.x.keys.tolist()
+
+
+def test_the_learner_is_told_how_late_each_label_is_through_a_restart(tmp_path, monkeypatch):
+    real, told = Model.learn_checked, []
+
+    def watched(self, batch, served=None, task=None, delays=None):
+        told.extend([] if delays is None else delays.tolist())
+        return real(self, batch, served, task, delays)
+
+    with opened(tmp_path) as store:
+        store.submit("m", learn(ROWS[:10])).result()
+        for asked, version in ((ASKED[:2], 7), (ASKED[2:3], 10)):
+            store.submit(
+                "m", events.Remember(batch_of(asked, False), [{"y": None}] * len(asked), 0.0, version)
+            ).result()
+    monkeypatch.setattr(Model, "learn_checked", watched)
+    with opened(tmp_path) as store:
+        store.submit("m", learn([TOLD[2], ROWS[20], TOLD[0], TOLD[1]])).result()
+    assert told == [1, 0, 6, 7]

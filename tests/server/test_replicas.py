@@ -112,3 +112,26 @@ def test_a_server_of_another_build_is_noticed(servers, broker):
     broker.client.hset("passonce:servers", "other", f"{broker.client.time()[0]} passonce 99.0")
     for server in servers:
         assert "99.0" in until(lambda s=server: s.describe("default")["warnings"])[-1]["detail"]
+
+
+def test_a_key_of_the_wrong_type_refuses_its_own_model_s_writes_alone(servers, broker, name):
+    servers[0].create(name, {})
+    broker.client.set(f"passonce:learn:{name}", "no stream")
+    until(lambda: any("WRONGTYPE" in warning["detail"] for warning in servers[0].describe(name)["warnings"]))
+    assert servers[0].http.post(f"/learn?model={name}", json=ROWS[0]).status_code == 503
+    for row in ROWS[:50]:
+        servers[0].learn(f"{name}.2", row)
+
+
+def test_a_change_a_copy_and_an_undo_reach_every_server(servers, name):
+    one, two = servers
+    one.learn(name, ROWS[:300])
+    ok(two.http.patch(f"/models/{name}", json={"pending": {"seconds": 9}}))
+    ok(one.http.put(f"/models/{name}.2?copy_of={name}"))
+    two.learn(name, ROWS[300:])
+    one.reach(f"{name}.2", 600)
+    assert agreed(servers, f"{name}.2") and one.predict(f"{name}.2", ROWS[0]) == two.predict(name, ROWS[0])
+    back = ok(two.http.post(f"/models/{name}/restore?before=300"))
+    assert agreed(servers, name) and one.describe(name)["version"] == back["version"] == 300
+    ok(one.http.post(f"/models/{name}/restore", params={"snapshot": back["rollback"]["id"]}))
+    assert agreed(servers, name) == trained(ROWS, pending={"seconds": 9}).to_bytes()

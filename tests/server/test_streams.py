@@ -4,6 +4,7 @@ import json
 import signal
 
 import pytest
+import redis
 
 from passonce.ingest.redis.source import RedisSource
 from tests.examples import clicks, trained
@@ -54,7 +55,7 @@ def test_a_stream_gives_the_model_that_the_library_does(service, broker, name):
 
 
 def test_bad_entries_are_set_aside_once_with_their_reasons(service, broker, name):
-    bad = [{"data": '{"x": '}, {"body": "{}"}, {"data": '{"id": "r9", "y": true}'}, {"data": "1", "format": "xml"}]
+    bad = [{"data": '{"x": '}, {"body": "{}"}, {"data": '{"x": [1], "y": 0.5}'}, {"data": "1", "format": "xml"}]
     pipe = broker.client.pipeline()
     for row, entry in zip(ROWS, bad):
         add(pipe.xadd(f"passonce:learn:{name}", entry), name, [row])
@@ -66,7 +67,7 @@ def test_bad_entries_are_set_aside_once_with_their_reasons(service, broker, name
     service.reach(name, 5)
     letters = [fields for _, fields in broker.client.xrange(f"passonce:dead:{name}")]
     assert [{k.decode(): v.decode() for k, v in f.items() if k not in (b"reason", b"line")} for f in letters] == bad
-    assert b"r9" in letters[2][b"reason"] and b"xml" in letters[3][b"reason"]
+    assert b"fraction" in letters[2][b"reason"] and b"xml" in letters[3][b"reason"]
     assert f'passonce_dead_letters_total{{model="{name}"}} 4.0' in service.http.get("/metrics").text
 
 
@@ -166,3 +167,75 @@ def test_a_reader_that_keeps_up_does_not_fetch_the_first_entry_again(broker, nam
     broker.client.xadd(key, {"data": "small"})
     (notice,) = source.read(name, source.read(name, position).position).notices
     assert "lost 1 entries" in notice.detail
+
+
+def test_a_label_for_no_waiting_id_is_counted_and_the_others_are_learned(service, broker, name):
+    service.create(name, {})
+    service.predict(name, [{"id": id_, "x": ROWS[0]["x"]} for id_ in "ab"])
+    produce(broker, name, [[{"id": id_, "y": True} for id_ in ids] for ids in ("axb", "a")])
+    until(lambda: service.describe(name).get("unmatched_labels") == 2)
+    assert service.describe(name)["version"] == 2 and not broker.client.exists(f"passonce:dead:{name}")
+    assert service.http.post(f"/learn?model={name}", json={"id": "a", "y": True}).status_code == 422
+
+
+def test_entries_trimmed_before_the_first_read_are_counted(service, broker, name):
+    add(broker.client.pipeline(), name, ROWS[:100]).xtrim(f"passonce:learn:{name}", 10, False).execute()
+    service.create(name, {})
+    assert "lost 90 entries" in stream_warning(service, name)
+
+
+@pytest.mark.parametrize(("reused", "kept"), [(15, 10), (4, 10), (15, 0), (0, 10)])
+def test_after_a_rollback_new_entries_under_old_ids_are_read_and_old_ones_are_not(service, broker, name, reused, kept):
+    key = f"passonce:learn:{name}"
+    service.create(name, {})
+    add(broker.client.pipeline(), name, ROWS[:10], 1).execute()
+    service.reach(name, 10)
+    broker.client.xtrim(key, kept, False)
+    older = broker.client.dump(key)
+    add(broker.client.pipeline(), name, ROWS[10:20], 11).execute()
+    service.reach(name, 20)
+    add(broker.client.pipeline().restore(key, 0, older, replace=True), name, ROWS[20 : 20 + reused], 11).execute()
+    assert "rolled back" in stream_warning(service, name)
+    service.reach(name, 20 + reused)
+    if not reused:  # the producer sends again what Redis lost
+        add(broker.client.pipeline(), name, ROWS[10:20], 11).execute()
+    add(broker.client.pipeline(), name, ROWS[20 + reused : 40], 11 + (reused or 10)).execute()
+    service.reach(name, 40)
+    assert service.predict(name, ROWS[0]) == trained(ROWS[:40]).predict(ROWS[0]["x"]) | {"version": 40}
+
+
+def test_a_key_of_the_wrong_type_troubles_its_model_alone(service, broker, name):
+    broker.client.set(f"passonce:learn:{name}", "no stream")
+    service.create(name, {})
+    assert "WRONGTYPE" in stream_warning(service, name)
+    caught_up(service, broker, f"{name}.2", 10)
+    assert "passonce_redis_up 1.0" in service.http.get("/metrics").text
+    broker.client.delete(f"passonce:learn:{name}")
+    caught_up(service, broker, name, 10)
+    until(lambda: not any(warning["kind"] == "stream" for warning in service.describe(name)["warnings"]))
+
+
+@pytest.mark.parametrize("shared", [(), ("--shared",)])
+def test_a_full_redis_is_read_and_trimmed_whatever_its_url_asks_for(serve, tmp_path, shared):
+    with Broker(tmp_path) as broker:
+        broker.client.xadd("passonce:learn:default", {"data": "{broken"})
+        produce(broker, "default", [row | {"x": row["x"] | {"pad": "z" * 8000}} for row in ROWS])
+        broker.client.config_set("maxmemory", broker.client.info("memory")["used_memory"] - 2 * 10**6)
+        with pytest.raises(redis.OutOfMemoryError):
+            broker.client.xadd("passonce:learn:default", {"data": "{}"})
+        service = serve("--redis", f"{broker.url}/0?protocol=3&decode_responses=True", "--trim", *shared)
+        service.reach("default", len(ROWS))
+        until(lambda: not broker.client.xlen("passonce:learn:default"))
+        assert until(lambda: broker.client.xrange("passonce:dead:default"))[0][1][b"data"] == b"{broken"
+        produce(broker, "default", ROWS[:1])
+        service.reach("default", len(ROWS) + 1)
+
+
+def test_many_models_share_a_few_connections(service, broker):
+    names = [f"customer{n}" for n in range(150)]
+    for name in names:
+        service.create(name, {})
+    for name in names:
+        produce(broker, name, ROWS[:1])
+    until(lambda: [model["version"] for model in ok(service.http.get("/models?search=customer"))] == [1] * len(names))
+    assert len(broker.client.client_list()) < 25

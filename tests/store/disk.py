@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from passonce.store import journal
+from passonce import files
 
 CHANGES = ("pwrite", "ftruncate", "replace", "rename", "unlink", "mkdir", "rmdir")
 
@@ -17,7 +17,7 @@ class Disk:
         for name in CHANGES:
             monkeypatch.setattr(os, name, self._changing(getattr(os, name)))
         monkeypatch.setattr(os, "fsync", self._sync)
-        monkeypatch.setattr(journal, "sync_data", self._sync)
+        monkeypatch.setattr(files, "sync", self._sync)
 
     def images(self):
         """Folders as {path: bytes}: after a kill, and after power cuts that kept less and less."""

@@ -1,12 +1,16 @@
 """Damaged files, a full disk and a learner that raises, each with its stated outcome."""
 
 import errno
+import fcntl
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 from passonce import Model, limits, packing
+from passonce import files as durable
 from passonce.errors import BadInput, Conflict, DiskFull, Unavailable
 from passonce.store import Store, events, journal, writer
 from tests.examples import batch_of, clicks, trained
@@ -106,11 +110,12 @@ def test_a_later_release_s_journal_is_refused_and_left_as_it_is(killed):
     assert path.read_bytes() == data
 
 
-@pytest.mark.parametrize("failing", [(os, "pwrite"), (journal, "sync_data")])
+@pytest.mark.parametrize("failing", [(os, "pwrite"), (durable, "sync")])
 def test_a_full_disk_learns_nothing_and_heals(tmp_path, failing):
     real = getattr(*failing)
 
     def full(*arguments):
+        patch.undo()
         real(*arguments)
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -175,8 +180,7 @@ def test_the_journal_and_the_checkpoints_are_pruned(tmp_path, monkeypatch):
         for _ in range(60):
             store.submit("m", learn(ROWS)).result()
             assert store.writers["m"].folder.journal_bytes() < 50_000
-        reasons = [snapshot["reason"] for snapshot in store.writers["m"].folder.snapshots()]
-    assert reasons == ["requested", "automatic", "automatic"]
+        assert len(files(tmp_path, "checkpoint-*")) == 2 and len(files(tmp_path, "snapshots/*")) == 1
 
 
 def test_only_the_latest_idempotency_keys_are_remembered(tmp_path, monkeypatch):
@@ -206,6 +210,75 @@ def test_models_are_limited(tmp_path, monkeypatch):
         for name in "ab":
             store.submit(name, events.Create({})).result()
         with pytest.raises(Conflict, match="limit"):
-            store.submit("c", events.Create({}))
+            store.check_new("c")
         store.submit("a", events.Delete()).result()
-        assert store.submit("c", events.Create({})).result()
+        store.check_new("c")
+
+
+def test_a_write_that_cannot_be_taken_back_is_not_said_to_be_lost(tmp_path):
+    def failing(number):
+        def fail(*_):
+            raise OSError(number, os.strerror(number))
+
+        return fail
+
+    with opened(tmp_path / "live") as store:
+        store.submit("m", learn(ROWS[:10])).result()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(durable, "sync", failing(errno.EIO))
+            patch.setattr(os, "ftruncate", failing(errno.EROFS))
+            first, second = (store.submit("m", learn(ROWS[10:], key)).exception() for key in "ab")
+        assert "may or may not" in first.detail and "nothing was stored" in second.detail
+        shutil.copytree(tmp_path / "live", tmp_path / "killed")
+    for folder in ("live", "killed"):
+        with opened(tmp_path / folder) as store:
+            store.submit("m", learn(ROWS[10:], "a")).result()
+            assert bits(store) == trained(ROWS).to_bytes()
+
+
+DYING = """
+import os, sys, pathlib
+from passonce import Model
+from passonce.store import Store
+real = Model.learn_checked
+Model.learn_checked = lambda self, batch, *rest: os._exit(9) if 13 in batch.weights else real(self, batch, *rest)
+Store(pathlib.Path(sys.argv[1])).recover()
+"""
+
+
+def test_a_record_that_keeps_killing_recovery_is_set_aside(tmp_path):
+    with opened(tmp_path / "live") as store:
+        fatal = events.Streamed("redis", {"entry": "7-0"}, [learn([ROWS[0] | {"weight": 13}])])
+        for name, event in [("m", learn(ROWS[:10])), ("m", fatal), ("m", learn(ROWS[10:])), ("other", learn(ROWS))]:
+            store.submit(name, event).result()
+        killed = shutil.copytree(tmp_path / "live", tmp_path / "killed")
+    assert [subprocess.run([sys.executable, "-c", DYING, killed]).returncode for _ in range(3)] == [9, 9, 0]
+    with opened(killed) as store:
+        assert answers(store.hosted("m").model) == answers(store.hosted("other").model) == answers(trained(ROWS))
+        assert "set aside; 1 examples were lost" in damage(store)[0] and files(killed, "journal-*.damaged")
+        assert store.hosted("m").cursors["redis"].position == {"entry": "7-0"}
+
+
+def test_all_that_is_stored_is_for_its_owner_alone(tmp_path):
+    with opened(tmp_path / "data") as store:
+        for event in (learn(ROWS), events.Keep("20200101T000000-00000001", "requested"), *[events.Checkpoint()] * 3):
+            store.submit("m", event).result()
+    assert {path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")} == {0}
+
+
+def test_saving_keeps_a_file_s_mode_and_writes_through_a_link(tmp_path):
+    file, link = tmp_path / "model", tmp_path / "latest"
+    Model().save(file)
+    assert file.stat().st_mode & 0o777 == 0o600
+    file.chmod(0o640)
+    link.symlink_to("model")
+    trained(ROWS).save(link)
+    assert link.is_symlink() and (Model.load(file).version, file.stat().st_mode & 0o777) == (50, 0o640)
+
+
+def test_where_fsync_stops_at_the_drive_s_cache_a_full_sync_is_asked_for(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda _, command: asked.append(command))
+    Model().save(tmp_path / "model")
+    assert asked == [51]

@@ -22,7 +22,8 @@ def flag(name: str, **settings: Any) -> Any:
 @flag("trim", is_flag=True, help="Remove stream entries once they are safely stored.")
 @flag("token", help="Require this bearer token.")
 @flag("predict-token", help="A second token, which may only predict.")
-@flag("no-auth", is_flag=True, help="If there is no token, still serve any address and host name.")
+@flag("no-auth", is_flag=True, help="If there is no token, still listen on any address.")
+@flag("allow-host", multiple=True, metavar="NAME", help="With no token, also answer to this host name, or * for any.")
 @flag(
     "sync",
     default="always",
@@ -30,10 +31,12 @@ def flag(name: str, **settings: Any) -> Any:
     help="Whether the journal is synced before each reply. With never, a power cut can lose the latest examples.",
 )
 @flag("max-body", default=limits.BODY_BYTES // 2**20, type=click.IntRange(1, 1024), help="The largest body, in MB.")
-def serve(sync: str, max_body: int, **flags: Any) -> None:
+@flag("memory", type=click.IntRange(1), help="The budget of memory, in MB.  [default: the container's or machine's]")
+def serve(sync: str, max_body: int, memory: int | None, allow_host: tuple[str, ...], **flags: Any) -> None:
     """Learn and predict over HTTP, and from Redis streams."""
     from passonce.server.settings import Settings
 
+    flags |= {"memory": memory and memory * 2**20, "allow_host": tuple(" ".join(allow_host).replace(",", " ").split())}
     settings = Settings(sync=sync == "always", max_body=max_body * 2**20, **flags)
 
     from passonce.server import app

@@ -9,12 +9,14 @@ import msgspec
 from passonce import limits, readers
 from passonce.data.batch import Batch
 from passonce.errors import BadInput, shown
-from passonce.model import Model
 from passonce.readers import Reading
 from passonce.spec import Task
 from passonce.store.events import Event, Learn, Part, Refused
 
 TASKS = get_args(Task)
+PACKED = ("parquet", "xlsx")  # formats in which a small body can hold many examples
+
+Admit = Callable[[Batch], None]  # raises if there is no room to learn these
 
 
 class Body(msgspec.Struct, gc=False):
@@ -36,7 +38,9 @@ def key_of(sent: bytes | None) -> str | None:
     return sent.decode("latin-1") if sent else None
 
 
-def read(bodies: Sequence[Body], reading: Reading, task: Task | None) -> tuple[Learn | None, dict[int, BadInput]]:
+def read(
+    bodies: Sequence[Body], reading: Reading, task: Task | None, admit: Admit
+) -> tuple[Learn | None, dict[int, BadInput]]:
     """One event for the bodies that can be read, and the errors of the others by their place."""
     batches: list[Batch] = []
     parts: list[Part] = []
@@ -47,12 +51,14 @@ def read(bodies: Sequence[Body], reading: Reading, task: Task | None) -> tuple[L
         try:
             if stop - start == 1:
                 body, parsed = bodies[start], readers.read(bodies[start].data, reading)
+                admit(parsed.batch)
                 reasons = tuple(reason.as_json() for reason in parsed.reasons)
                 parts.append(Part(len(parsed.batch), body.key, task, reading.skip, parsed.skipped, reasons, body.entry))
                 batches.append(parsed.batch)
                 return
             if can_group(reading):
                 batch, counts, _ = readers.read_many([body.data for body in bodies[start:stop]], reading)
+                admit(batch)
                 parts.extend([Part(rows, b.key, task, entry=b.entry) for rows, b in zip(counts, bodies[start:stop])])
                 batches.append(batch)
                 return
@@ -68,7 +74,10 @@ def read(bodies: Sequence[Body], reading: Reading, task: Task | None) -> tuple[L
 
 
 def read_entries(
-    entries: Sequence[tuple[str, Any]], decode: Callable[[Any], Body], model: Model
+    entries: Sequence[tuple[str, Any]],
+    decode: Callable[[Any], Body],
+    reading: Callable[[dict[str, str]], Reading],
+    admit: Admit,
 ) -> tuple[list[Event], Refused]:
     """A `Learn` for each run of entries with the same options; and the entries that cannot be read, with why."""
     events: list[Event] = []
@@ -81,7 +90,7 @@ def read_entries(
     for pairs, grouped in groupby(bodies, lambda body: body.options):
         run, options = list(grouped), dict(pairs)
         try:
-            event, errors = read(run, model.reading(options), task_of(options.get("task")))
+            event, errors = read(run, reading(options), task_of(options.get("task")), admit)
         except BadInput as error:
             event, errors = None, dict.fromkeys(range(len(run)), error)
         events += [event] if event else []

@@ -4,11 +4,14 @@ import logging
 from concurrent.futures import Future
 from typing import Any
 
+import numpy as np
+
 from passonce.ingest import bodies
+from passonce.ingest.budget import Budget
 from passonce.ingest.source import Read, Source
+from passonce.store import Store
 from passonce.store.events import Position, Streamed
 from passonce.store.hosted.model import Cursor
-from passonce.store.writer import Writer
 
 log = logging.getLogger("passonce")
 
@@ -18,15 +21,16 @@ class Consumer:
 
     shared = False
 
-    def __init__(self, source: Source, writer: Writer) -> None:
-        self.source, self.writer, self.name = source, writer, writer.name
+    def __init__(self, source: Source, store: Store, name: str, budget: Budget) -> None:
+        self.source, self.store, self.name, self.budget = source, store, name, budget
+        self.writer = store.writer(name)
         self.position = self.cursor.position  # all up to here has been handed to the writer
         self.lag = 0
         self._under_way: Future[Any] | None = None
 
     @property
     def cursor(self) -> Cursor:
-        return self.writer.hosted.cursors.get(self.source.name) or Cursor()
+        return self.writer.summary.cursors.get(self.source.name) or Cursor()
 
     def rewind(self) -> None:
         """Go on from the stored position, whatever has failed before."""
@@ -35,7 +39,7 @@ class Consumer:
 
     def step(self) -> bool:
         """Read once. Returns whether anything came."""
-        read = self.source.read(self.name, self.position)
+        read = self.source.read(self.name, self.position, self._digests)
         self.lag = read.lag + len(read.entries)
         if read.position != self.position:
             self.position = self._take(read)
@@ -46,9 +50,24 @@ class Consumer:
 
     def _take(self, read: Read) -> Position:
         """Hand over what was read, and return where to go on."""
-        events, unread = bodies.read_entries(read.entries, self.source.decode, self.writer.hosted.require_model())
-        self._submit(Streamed(self.source.name, read.position, events, unread, read.notices))
+        model, size = self.writer.loaded().require_model(), self.budget.cost(read.bytes)
+        self.budget.reserve(size).result()
+        try:
+            events, unread = bodies.read_entries(
+                read.entries,
+                self.source.decode,
+                lambda options: self.budget.within(model.reading(options)),
+                lambda batch: self.store.check_growth(self.name, model, batch),
+            )
+            digests = np.frombuffer(read.digests, np.uint8)
+            self._submit(Streamed(self.source.name, read.position, events, unread, read.notices, digests))
+        finally:
+            self.budget.release(size)
         return read.position
+
+    def _digests(self) -> bytes:
+        self._settle()
+        return bytes(self.writer.loaded().digests.get(self.source.name, b""))
 
     def _submit(self, event: Streamed) -> Future[Any]:
         self._settle()
@@ -70,6 +89,6 @@ class Consumer:
 
     def _acknowledge(self) -> None:
         folder = self.writer.folder
-        cursors = self.writer.hosted.cursors if folder.sync else folder.saved.cursors if folder.saved else {}
+        cursors = self.writer.summary.cursors if folder.sync else folder.saved.cursors if folder.saved else {}
         if self.source.name in cursors:
             self.source.acknowledge(self.name, cursors[self.source.name].position)

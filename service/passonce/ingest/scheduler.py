@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from heapq import nlargest, nsmallest
 
+from passonce.data.batch import Notice
 from passonce.errors import PassonceError
 from passonce.ingest.consumer import Consumer
 from passonce.ingest.source import Source
@@ -38,6 +39,8 @@ class Scheduler:
 
     def follow(self, name: str, wanted: bool = True) -> None:
         """Start or stop reading a model's stream."""
+        if wanted == (name in self.consumers):
+            return
         with self._guard:
             if not wanted:
                 for table in (self.consumers, self.troubles, self._active, self._audited):
@@ -45,6 +48,14 @@ class Scheduler:
             elif name not in self.consumers:
                 self.consumers[name], self._audited[name] = self.consumer_for(name), 0
                 self._active[name] = time.monotonic()
+
+    def notices(self, name: str) -> list[Notice]:
+        """An outage is the broker's, and is in its health."""
+        trouble = self.troubles.get(name)
+        own = trouble and not isinstance(trouble, self.source.outages)
+        return self.source.notices(name) + (
+            [Notice("stream", f"its stream is not being read: {trouble}")] if own else []
+        )
 
     def wake(self, name: str) -> None:
         with self._guard:

@@ -1,11 +1,12 @@
 """What a message broker must offer for models to learn from it."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from passonce.data.batch import Notice
 from passonce.ingest.bodies import Body
+from passonce.packing import Buffer
 from passonce.store.events import Position, Refused
 
 log = logging.getLogger("passonce")
@@ -18,6 +19,8 @@ class Read(NamedTuple):
     position: Position  # after them
     notices: list[Notice]  # of entries that were lost
     lag: int  # entries still unread
+    bytes: int = 0  # of the entries, roughly
+    digests: Buffer = b""  # to be added to those that the store keeps
 
 
 class Health:
@@ -52,14 +55,20 @@ class Source(Protocol):
     def wait(self, positions: Mapping[str, Position], seconds: float) -> Iterable[str]:
         """The models whose streams may have something past these positions, as soon as there is one."""
 
-    def read(self, model: str, position: Position) -> Read:
-        """The next megabyte or so, without waiting."""
+    def read(self, model: str, position: Position, digests: Callable[[], bytes]) -> Read:
+        """The next megabyte or so, without waiting. The latest reads' `digests` tell what a rolled-back stream had."""
 
     def decode(self, entry: Entry) -> Body:
         """Raises `BadInput` for an entry that is no body."""
 
     def reject(self, model: str, refused: Refused) -> None:
-        """Write dead letters for these entries. After a crash it may be asked for the same again."""
+        """Write dead letters for these entries. After a crash it may be asked for the same again.
+
+        If they cannot be written, the stream must go on: then `notices` says so.
+        """
+
+    def notices(self, model: str) -> list[Notice]:
+        """What is wrong just now."""
 
     def acknowledge(self, model: str, position: Position) -> None:
         """All before this position is safely stored."""

@@ -9,6 +9,11 @@ def checkpoint(state: State) -> None:
     own = state["hosted"] = state.pop("slot")
     own["cursors"] = {"redis": {"position": own.pop("position"), "refused": own.pop("dead")}}
     own["comparison"], own["dead_letters"] = own.pop("challenge"), own.pop("dead_count")
+    if own["comparison"]:
+        own["comparison"]["weight"] = float(own["comparison"]["compared"])
+    own |= {"asked": 0, "unmatched": 0, "digests": {}}
+    for run in own["waiting"].values():
+        run["fed"] = [own["fed"]] * len(run["times"])
 
 
 def record(state: State) -> None:

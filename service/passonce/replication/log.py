@@ -17,11 +17,12 @@ import redis
 from passonce import __version__, limits
 from passonce.data.batch import Notice
 from passonce.errors import PassonceError, TooLarge, Unavailable
+from passonce.ingest.budget import Budget
 from passonce.ingest.redis.reader import START, order, pairs
 from passonce.ingest.redis.source import LEARN, RedisSource
 from passonce.ingest.scheduler import Scheduler
 from passonce.replication.replica import EVENT, MODELS, Replica, encode, rank
-from passonce.store import Store, events
+from passonce.store import RECENT, Store, events
 from passonce.store.events import Event
 
 log = logging.getLogger("passonce")
@@ -48,12 +49,15 @@ def this_build() -> str:
 
 
 class SharedLog:
-    def __init__(self, store: Store, source: RedisSource) -> None:
+    def __init__(self, store: Store, source: RedisSource, budget: Budget) -> None:
         self.store, self.client, self.health = store, source.client, source.health
-        self.scheduler = Scheduler(source, lambda name: Replica(source, store.writer(name), self.tickets))
+        self.scheduler = Scheduler(
+            source, lambda name: Replica(self.tickets, lambda: self.full, source, store, name, budget)
+        )
         self.consumers, self.stopping = self.scheduler.consumers, self.scheduler.stopping
         self.id, self.build = secrets.token_hex(6), this_build()
         self.tickets: dict[bytes, Future[Any]] = {}
+        self.full = False  # whether Redis is at its maxmemory
         self.strangers: list[Notice] = []
         self._appended: dict[bytes, tuple[str, bytes]] = {}  # by ticket, the name and the entry's id
         self._named: set[str] = set()  # the names known to be in MODELS
@@ -68,8 +72,10 @@ class SharedLog:
             self.scheduler.follow(name)
         try:
             self._look()
-            for name in list(self.consumers):
-                self.catch_up(name)
+            deadline = time.monotonic() + CATCH_UP_SECONDS
+            for name in sorted(self.consumers, key=lambda name: -self.store.writers[name].used)[:RECENT]:
+                if time.monotonic() < deadline:
+                    self.catch_up(name)
         except redis.RedisError as error:
             self.health.failed(error)
         self.scheduler.start()
@@ -93,7 +99,7 @@ class SharedLog:
                 deadline = time.monotonic() + CATCH_UP_SECONDS
                 while time.monotonic() < deadline:
                     if name in self.scheduler.troubles or (
-                        replica.writer.hosted.cursors and rank(replica.cursor.position) >= target
+                        replica.writer.summary.cursors and rank(replica.cursor.position) >= target
                     ):
                         return
                     time.sleep(0.005)
@@ -109,18 +115,22 @@ class SharedLog:
                 return
             self.tickets[ticket] = done
             self._appended[ticket] = name, self.client.xadd(LEARN + name, {EVENT: data, b"ticket": ticket})
+            if isinstance(event, events.Delete):
+                self.store.writer(name).stop_following()
             self.scheduler.wake(name)
         except redis.RedisError as error:
-            if not isinstance(error, redis.ResponseError):
+            refused = isinstance(error, redis.ResponseError)  # which is this model's trouble, or a full Redis
+            if not refused:
                 self.health.failed(error)
             if self.tickets.pop(ticket, None) or not done.done():
-                done.set_exception(Unavailable(f"Redis did not take this ({error}); {UNSURE}"))
+                done.set_exception(
+                    Unavailable(f"Redis did not take this ({error}); {'nothing was stored' if refused else UNSURE}")
+                )
         except Exception as error:
             done.set_exception(error)
 
     def _found(self, name: str, event: Event, data: bytes, done: Future[Any]) -> bool:
         """Enter a new name. Returns whether the event became its first, and so needs no place in its stream."""
-        self.store.check_room(name)
         first = isinstance(event, events.Create | events.Restore) and name not in self.consumers
         new = self.client.hsetnx(MODELS, name, data if first else encode(events.Create({})))
         self._named.add(name)
@@ -130,11 +140,14 @@ class SharedLog:
             done.set_result(True)
         return bool(new and first)
 
-    def _forward(self, name: str, event: events.Follow) -> None:
+    def _forward(self, name: str, event: events.Forwarded) -> None:
         size = events.size_of(event)
 
         def append() -> None:
-            keys = LEARN + name, f"passonce:followed:{name}:{event.leader}"
+            keys = (
+                LEARN + name,
+                f"passonce:followed:{name}:{event.leader}" + (":asked" if isinstance(event, events.Shadow) else ""),
+            )
             with contextlib.suppress(redis.RedisError):  # another server will, or the challenger counts it as missed
                 self.client.eval(APPEND_IF_NEW, 2, *keys, event.start + len(event.batch), encode(event))
             with self._guard:
@@ -160,15 +173,20 @@ class SharedLog:
     def _look(self) -> None:
         """Take up the names that others have made, enter ours again if Redis has lost them, and compare builds."""
         client = self.client
-        listed = {name.decode(errors="replace") for name in client.hkeys(MODELS)}
-        self.health.worked()
-        for name in listed - self.consumers.keys():
-            with contextlib.suppress(PassonceError):  # not a model's name
-                self._replicate(name)
-        for name in set(self.consumers) - listed:
-            client.hsetnx(MODELS, name, encode(events.Create({})))
         now = int(client.time()[0])
-        client.hset(SERVERS, self.id, f"{now} {self.build}")
+        self.health.worked()
+        if client.hlen(MODELS) != len(self._named) or len(self._named) != len(self.consumers):
+            self._named = {name.decode(errors="replace") for name in client.hkeys(MODELS)}
+            for name in self._named - set(self.consumers):
+                with contextlib.suppress(PassonceError):  # not a model's name
+                    self._replicate(name)
+        try:
+            for name in set(self.consumers) - self._named:
+                client.hsetnx(MODELS, name, encode(events.Create({})))
+            client.hset(SERVERS, self.id, f"{now} {self.build}")
+            self.full = False
+        except redis.OutOfMemoryError:
+            self.full = True
         builds = set()
         for server, value in pairs(client.hgetall(SERVERS)).items():
             seen, _, build = value.decode().partition(" ")

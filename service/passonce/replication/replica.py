@@ -2,8 +2,9 @@
 
 import dataclasses
 import logging
+from collections.abc import Callable
 from concurrent.futures import Future
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import msgspec
@@ -20,7 +21,6 @@ from passonce.store import events
 from passonce.store.events import Adopt, Event, Position, Streamed
 from passonce.store.folder import Saved
 from passonce.store.journal import RECORD, RECORD_VERSION
-from passonce.store.writer import Writer
 
 log = logging.getLogger("passonce")
 
@@ -28,6 +28,9 @@ MODELS = "passonce:models"  # a hash: each name's first event, which comes befor
 SNAPSHOT = "passonce:snapshot:"
 EVENT = b"event"
 PIECE = 2**26  # of a checkpoint, for Redis takes strings of up to 512 MB
+
+# A full Redis refuses a whole transaction, but lets a script go on once it has made a first write that frees memory.
+SWAP = "redis.call('DEL', KEYS[1]) redis.call('HSET', KEYS[1], unpack(ARGV))"
 
 
 def encode(event: Event) -> bytes:
@@ -49,8 +52,9 @@ class Replica(Consumer):
     shared = True
     source: RedisSource
 
-    def __init__(self, source: RedisSource, writer: Writer, tickets: dict[bytes, Future[Any]]) -> None:
-        super().__init__(source, writer)
+    def __init__(self, tickets: dict[bytes, Future[Any]], is_full: Callable[[], bool], *consumer: Any) -> None:
+        super().__init__(*consumer)
+        self.is_full = is_full
         self.tickets = tickets
         self._offered: Saved | None = None
 
@@ -58,7 +62,7 @@ class Replica(Consumer):
         """A newcomer starts from the shared checkpoint, or else from the name's first event."""
         if self.writer.broken:
             self.writer.submit(events.Delete()).result()
-        if not (self.writer.hosted.cursors or self._adopt({})):
+        if not (self.writer.summary.cursors or self._adopt({})):
             first = self.source.client.hget(MODELS, self.name)
             self._submit(self._streamed({}, [decode(first) if first else events.Create({})])).result()
         super().rewind()
@@ -82,8 +86,9 @@ class Replica(Consumer):
         return read.position
 
     def _apply_data(self, run: list[Entry], after: Position) -> None:
-        if model := self.writer.hosted.model:
-            self._submit(self._streamed(after, *bodies.read_entries(run, self.source.decode, model)))
+        if model := self.writer.loaded().model:
+            read = bodies.read_entries(run, self.source.decode, model.reading, lambda _: None)  # as every server would
+            self._submit(self._streamed(after, *read))
         else:
             self._submit(self._streamed(after, [], [(id_, {"detail": "the model was deleted"}) for id_, _ in run]))
 
@@ -115,9 +120,15 @@ class Replica(Consumer):
         return True
 
     def _acknowledge(self) -> None:
-        """Share a new checkpoint. The log is trimmed up to the one before, so a server just behind needs neither."""
-        saved, key = self.writer.folder.saved, SNAPSHOT + self.name
-        if saved is None or saved is self._offered or not saved.cursors:
+        """Share a new checkpoint. The log is trimmed up to the one before, so a server just behind needs neither.
+
+        If Redis is full, it is trimmed up to a new one.
+        """
+        folder, key, full = self.writer.folder, SNAPSHOT + self.name, self.source.trim and self.is_full()
+        if full and rank(self._shared_position()) < rank(self.cursor.position):
+            self.writer.submit(events.Checkpoint()).result()
+        saved = folder.saved
+        if saved is None or (saved is self._offered and not full) or not saved.cursors:
             return
         shared, position = self._shared_position(), saved.cursors[self.source.name].position
         if rank(shared) < rank(position):
@@ -125,10 +136,10 @@ class Replica(Consumer):
                 data = saved.path.read_bytes()
             except FileNotFoundError:  # a newer one has taken its place
                 return
-            pieces = {f"piece{at:016}": data[at : at + PIECE] for at in range(0, len(data), PIECE)}
-            with self.source.client.pipeline() as swap:
-                swap.delete(key).hset(key, mapping={"position": msgspec.json.encode(position), **pieces}).execute()
-            self.source.acknowledge(self.name, shared)
+            pieces = [(f"piece{at:016}", data[at : at + PIECE]) for at in range(0, len(data), PIECE)]
+            self.source.client.eval(SWAP, 1, key, "position", msgspec.json.encode(position), *chain(*pieces))
+        if full or rank(shared) < rank(position):
+            self.source.acknowledge(self.name, position if full else shared)
         self._offered = saved
 
     def _shared_position(self) -> Position:

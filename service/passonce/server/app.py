@@ -16,13 +16,16 @@ from typing import Any
 
 import uvloop
 
-from passonce import limits
+from passonce import packing
 from passonce.errors import BadInput, TooLarge, Unavailable, Unsupported, shown
-from passonce.server import access, routes
+from passonce.model import SNAPSHOT
+from passonce.server import access
+from passonce.server.descriptors import Descriptors
 from passonce.server.http.connection import Connection
 from passonce.server.http.messages import SMALL_BODY, Reply, Request, refusal, through_asgi
 from passonce.server.models import Models
 from passonce.server.prometheus import Gauges
+from passonce.server.routes import api
 from passonce.server.routes.learn import Learning
 from passonce.server.routes.predict import Predicting
 from passonce.server.settings import Settings
@@ -44,10 +47,14 @@ class App:
             "/learn": {"POST": Learning(models)},
             "/predict": {"GET": predicting, "POST": predicting},
         }
-        self.api = routes.build(models, self.gauges)
+        self.api = api.build(models, self.gauges)
         self.connections: set[Connection] = set()
-        self.date = b""
+        self.descriptors, self.date = Descriptors(), b""
         self.held = 0  # bytes of all bodies under way
+
+    def connected(self, connection: Connection) -> None:
+        self.connections.add(connection)
+        self.descriptors.check()
 
     def admit(self, request: Request) -> None:
         if not access.is_open(request.path):
@@ -57,9 +64,12 @@ class App:
         self._check_size(request, int(request.headers.get(b"content-length", 0)))
 
     def hold(self, request: Request, chunk: bytes) -> None:
+        request.body += chunk[: max(packing.CHECKED_FROM - request.held, 0)]  # until it is whole, just its start
         if (size := request.held + len(chunk)) > SMALL_BODY:
             self._check_size(request, size)
-            if self.held - request.held >= limits.QUEUED_BODIES * self.settings.max_body:
+            if request.path.endswith("/restore") and b"content-encoding" not in request.headers:
+                packing.check_start(request.body, SNAPSHOT)
+            if self.held - request.held >= self.models.budget.bodies:
                 raise Unavailable("too much work is queued: try again shortly")
         self.held, request.held = self.held + len(chunk), size
 
@@ -78,9 +88,14 @@ class App:
         if not access.is_open(request.path):
             await self.models.ready.wait()
         if request.headers.pop(b"content-encoding", b"identity").lower() != b"identity":
-            request.body = await self.models.off_loop(len(request.body), self._unzipped, request)
-            self.held, request.held = self.held - request.held, 0
-            self.hold(request, request.body)
+            body = _unzipped(request.body, SMALL_BODY) if len(request.body) < SMALL_BODY else None
+            if body is None or len(body) > SMALL_BODY:
+                async with self.models.room_for(self.settings.max_body):
+                    body = await self.models.off_loop(True, _unzipped, request.body, self.settings.max_body)
+            _check_limit(len(body), self.settings.max_body)
+            self.held, request.held, request.body = self.held - request.held, 0, b""
+            self.hold(request, body)
+            request.body = body
         if (methods := self.busy.get(request.path)) is None:
             return await through_asgi(self.api, request)
         if request.method not in methods:
@@ -88,16 +103,8 @@ class App:
             return refusal(405, {"detail": f"{request.path} takes {allowed}"}, f"allow: {allowed}\r\n".encode())
         return await methods[request.method](request)
 
-    def _unzipped(self, request: Request) -> bytes:
-        try:
-            body = gzip.GzipFile(fileobj=io.BytesIO(request.body)).read(self.settings.max_body + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise BadInput(f"the body is not sound gzip: {error}") from None
-        _check_limit(len(body), self.settings.max_body)
-        return body
-
     def _check_size(self, request: Request, size: int) -> None:
-        other = limits.SNAPSHOT_BYTES if request.path.endswith("/restore") else SPEC_BYTES
+        other = self.models.budget.upload if request.path.endswith("/restore") else SPEC_BYTES
         _check_limit(size, self.settings.max_body if request.path in self.busy else other)
 
     async def run(self, listener: socket.socket) -> None:
@@ -111,11 +118,20 @@ class App:
             if stopping.is_set():
                 server.close()
             self.date, now = f"date: {formatdate(usegmt=True)}\r\n".encode(), time.monotonic()
+            self.descriptors.check()
             for connection in list(self.connections):
                 connection.check_time(now, stopping.is_set())
             await asyncio.sleep(TICK_SECONDS / (10 if stopping.is_set() else 1))
         server.close()
         await asyncio.to_thread(self.models.close)
+
+
+def _unzipped(body: bytes, most: int) -> bytes:
+    """Up to one byte more than the most."""
+    try:
+        return gzip.GzipFile(fileobj=io.BytesIO(body)).read(most + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInput(f"the body is not sound gzip: {error}") from None
 
 
 def _check_limit(size: int, most: int) -> None:

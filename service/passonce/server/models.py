@@ -7,7 +7,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,16 +15,19 @@ import msgspec
 
 from passonce import files
 from passonce.errors import Conflict, NotFound, PassonceError, Unavailable
+from passonce.ingest.budget import Budget, memory_limit
 from passonce.ingest.consumer import Consumer
 from passonce.ingest.scheduler import Scheduler
 from passonce.ingest.source import Source
 from passonce.model import Model
 from passonce.precompile import compile_for
-from passonce.server.http.messages import SMALL_BODY
+from passonce.readers import Reading
 from passonce.server.settings import Settings
+from passonce.spec import Task
 from passonce.state import Json
 from passonce.store import Store, events
 from passonce.store.hosted.model import HostedModel
+from passonce.store.writer import Writer
 
 if TYPE_CHECKING:
     from passonce.replication.log import SharedLog
@@ -38,7 +41,8 @@ UNKNOWN: Json = {"spec": {}, "version": 0, "metrics": {}, "size": {"bytes": 0}, 
 
 class Models:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.store = settings, Store(settings.data, settings.sync)
+        self.settings, self.budget = settings, Budget(settings.memory or memory_limit(), settings.max_body)
+        self.store = Store(settings.data, settings.sync, self.budget.models)
         self._check_mode()
         self.schedulers: list[Scheduler] = []
         self.shared: SharedLog | None = None
@@ -60,49 +64,78 @@ class Models:
             scheduler.stopping.set()
         self.store.close()
 
-    def off_loop(self, size: int, work: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+    def off_loop(self, large: bool, work: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         """Work on a body in a thread. Small ones never queue behind large ones."""
-        return asyncio.get_running_loop().run_in_executor(
-            self._small if size <= SMALL_BODY else self._large, work, *arguments
-        )
+        return asyncio.get_running_loop().run_in_executor(self._large if large else self._small, work, *arguments)
 
-    def compile(self, model: Model) -> None:
-        spec = msgspec.to_builtins(model.spec) | {"task": model.task, "follows": None, "label": None}
+    @contextlib.asynccontextmanager
+    async def room_for(self, size: int, packed: bool = False) -> AsyncIterator[None]:
+        """Wait until there is memory for the examples in a large body."""
+        cost = self.budget.cost(size, packed)
+        await asyncio.wrap_future(self.budget.reserve(cost))
+        try:
+            yield
+        finally:
+            self.budget.release(cost)
+
+    def reading(self, model: Model, options: Mapping[str, str], labelled: bool = True) -> Reading:
+        return self.budget.within(model.reading(options, labelled))
+
+    def compile(self, spec: Json, task: Task | None) -> None:
+        spec = spec | {"task": task, "follows": None, "label": None}
         kind = msgspec.json.encode({key: isinstance(value, str) and value for key, value in spec.items()})
         if kind not in self._compiled:
             compile_for(spec)
             self._compiled.add(kind)
 
+    async def find(self, name: str) -> Writer:
+        if self.shared and not self.store.exists(name):
+            await asyncio.to_thread(self.shared.catch_up, name)  # another server may have just made it
+        return self.store.require(name)
+
     async def get(self, name: str) -> HostedModel:
+        """Loaded, if it was put away."""
+        writer = await self.find(name)
+        writer.used = time.time()
+        return writer.hosted or await asyncio.wrap_future(writer.load())
+
+    async def get_if_sound(self, name: str) -> HostedModel | None:
         try:
-            return self.store.hosted(name)
-        except NotFound:
-            if not self.shared:
+            return await self.get(name)
+        except Unavailable:
+            if not self.store.writers[name].broken:
                 raise
-        await asyncio.to_thread(self.shared.catch_up, name)  # another server may have just made it
-        return self.store.hosted(name)
+            return None
 
     async def model(self, name: str) -> Model:
         return (await self.get(name)).require_model()
 
-    def describe(self, name: str) -> Json:
-        description = self.store.hosted(name).describe()
-        description["warnings"] += [notice._asdict() for notice in (self.shared.strangers if self.shared else ())]
-        return description
+    def describe(self, name: str) -> msgspec.Raw:
+        """As JSON. It loads no model."""
+        text, notices = self.store.require(name).describe(), list(self.shared.strangers if self.shared else ())
+        notices += [notice for scheduler in self.schedulers for notice in scheduler.notices(name)]
+        if not notices:
+            return text
+        description = msgspec.json.decode(text)
+        description["warnings"] += [notice._asdict() for notice in notices]
+        return msgspec.Raw(msgspec.json.encode(description))
 
-    def describe_all(self) -> list[Json]:
+    def describe_all(self, names: list[str]) -> list[msgspec.Raw]:
         described = []
-        for name in self.store.names():
+        for name in names:
             try:
                 described.append(self.describe(name))
             except Unavailable as error:
-                described.append({"name": name, **UNKNOWN, "warnings": [{"kind": "damage", "detail": error.detail}]})
+                damaged = {"name": name, **UNKNOWN, "warnings": [{"kind": "damage", "detail": error.detail}]}
+                described.append(msgspec.Raw(msgspec.json.encode(damaged)))
             except NotFound:  # deleted meanwhile
                 pass
         return described
 
     def submit(self, name: str, event: events.Event) -> asyncio.Future[Any]:
         """The event's outcome, once it is stored and applied here."""
+        if isinstance(event, events.Learn | events.Create | events.Restore):
+            self.store.check_new(name)
         return asyncio.wrap_future((self.shared or self.store).submit(name, event))
 
     def _run(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -113,32 +146,35 @@ class Models:
             os._exit(1)
         log.info("ready")
         loop.call_soon_threadsafe(self.ready.set)
-        self._expire()
+        under_way: dict[str, Future[Any]] = {}
+        while not self._stopping.wait(TICK_SECONDS):
+            under_way = {name: done for name, done in under_way.items() if not done.done()}
+            with contextlib.suppress(PassonceError):  # the server is stopping
+                self.store.tidy()
+            self._expire(under_way)
 
     def _recover(self) -> None:
-        """Bring back every model, and compile what they need."""
+        """Bring back the models that were in use, and compile what any will need."""
         self.store.recover()
-        if "default" not in self.store.names():
+        if not self.store.exists("default"):
             with contextlib.suppress(PassonceError):  # on a full disk, the first example will make it
                 self.store.submit("default", events.Create({})).result()
-        for model in filter(None, (Model(), *(writer.hosted.model for writer in list(self.store.writers.values())))):
-            self.compile(model)
+        self.compile({"learner": "auto"}, None)
+        for writer in list(self.store.writers.values()):
+            if writer.summary.exists and not writer.broken:
+                self.compile(writer.spec(), writer.summary.task)
+        self.store.warm()
         for part in [self.shared] if self.shared else self.schedulers:
             part.start()
         gc.freeze()  # what was imported stays, so the collector need not walk it
 
-    def _expire(self) -> None:
+    def _expire(self, under_way: dict[str, Future[Any]]) -> None:
         """Write the passing of time down as events, for the models whose oldest id has waited long enough."""
-        under_way: dict[str, Future[Any]] = {}
-        while not self._stopping.wait(TICK_SECONDS):
-            under_way = {name: done for name, done in under_way.items() if not done.done()}
-            for name, writer in list(self.store.writers.items()):
-                if (
-                    name not in under_way
-                    and writer.hosted.waiting.oldest <= time.time() - writer.hosted.pending.seconds
-                ):
-                    with contextlib.suppress(PassonceError):
-                        under_way[name] = (self.shared or self.store).submit(name, events.Expire(time.time()))
+        now = time.time()
+        for name, writer in list(self.store.writers.items()):
+            if (writer.summary.expires or now + 1) <= now and name not in under_way:
+                with contextlib.suppress(PassonceError):
+                    under_way[name] = (self.shared or self.store).submit(name, events.Expire(now))
 
     def _check_mode(self) -> None:
         """A replica's folder is a copy of the shared log and nothing else, or it would disagree with the others."""
@@ -155,11 +191,11 @@ class Models:
 
         source = RedisSource(url, self.settings.max_body, self.settings.trim, self.settings.shared)
         if self.settings.shared:
-            self.shared = SharedLog(self.store, source)
+            self.shared = SharedLog(self.store, source, self.budget)
             self.schedulers.append(self.shared.scheduler)
         else:
             self._learn_from(source)
 
     def _learn_from(self, source: Source) -> None:
-        self.schedulers.append(Scheduler(source, lambda name: Consumer(source, self.store.writers[name])))
+        self.schedulers.append(Scheduler(source, lambda name: Consumer(source, self.store, name, self.budget)))
         self.store.watchers.append(self.schedulers[-1].follow)

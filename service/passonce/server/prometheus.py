@@ -3,16 +3,19 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from heapq import nlargest
 from itertools import accumulate
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
+import msgspec
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from passonce.server.models import Models
 from passonce.state import Json
 
-CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+DETAILED = 1000  # the models used last; the others have only their counts and warnings
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 
 
@@ -51,31 +54,42 @@ class Gauges(Collector):
         warnings = _gauge("warnings", "Warnings listed on the model.", "kind")
         pending = _gauge("pending_labels", "Predictions that wait for a label.")
         queued = _gauge("queued_bytes", "Work accepted and not yet learned.")
-        for model in self.models.describe_all():
-            name, metrics = model["name"], model["metrics"]
-            writer = self.models.store.writers[name]
+        unmatched = CounterMetricFamily(
+            "passonce_unmatched_labels", "Stream labels for no waiting id.", labels=["model"]
+        )
+        writers = dict(self.models.store.writers)
+        detailed = set(nlargest(DETAILED, writers, lambda name: writers[name].used))
+        for model in map(msgspec.json.decode, self.models.describe_all(sorted(writers))):
+            name, metrics, writer = model["name"], model["metrics"], writers[model["name"]]
             examples.add_metric([name], model["version"])
-            dead.add_metric([name], writer.hosted.dead_letters)
-            pending.add_metric([name], model["pending"])
-            queued.add_metric([name], writer.backlog)
-            _add(quality, name, metrics, "all")
-            _add(quality, name, metrics.get("recent", {}), "recent")
-            _add(size, name, model["size"])
             _add(warnings, name, Counter(warning["kind"] for warning in model["warnings"]))
-        yield from (self._latency(), examples, quality, size, warnings, pending, queued, dead)
+            if name in detailed or writer.summary.dead_letters:
+                dead.add_metric([name], writer.summary.dead_letters)
+            if name in detailed:
+                unmatched.add_metric([name], model.get("unmatched_labels", 0))
+                pending.add_metric([name], model["pending"])
+                queued.add_metric([name], writer.backlog)
+                _add(quality, name, metrics, "all")
+                _add(quality, name, metrics.get("recent", {}), "recent")
+                _add(size, name, model["size"])
+        yield from (self._latency(detailed), examples, quality, size, warnings, pending, queued, dead, unmatched)
+        yield GaugeMetricFamily(
+            "passonce_loaded_models", "Models in memory.", sum(bool(w.hosted) for w in writers.values())
+        )
         for scheduler in self.models.schedulers:
             source = scheduler.source
             lag = _gauge(f"{source.name}_lag_entries", "Stream entries not yet read.")
             for name, consumer in list(scheduler.consumers.items()):
-                lag.add_metric([name], consumer.lag)
+                if name in detailed or consumer.lag:
+                    lag.add_metric([name], consumer.lag)
             yield lag
             yield GaugeMetricFamily(f"passonce_{source.name}_up", "Whether the broker answers.", source.health.up)
 
-    def _latency(self) -> Metric:
+    def _latency(self, detailed: set[str]) -> Metric:
         about, labels = "Time to answer /learn and /predict.", ["route", "model", "status"]
         family = HistogramMetricFamily("passonce_request_seconds", about, labels=labels)
         for (route, model, status), latency in self.latencies.copy().items():
-            if model and model not in self.models.store.writers:
+            if model and model not in detailed:
                 self.latencies.pop((route, model, status), None)
             else:
                 family.add_metric([route, model, str(status)], latency.buckets(), latency.seconds)

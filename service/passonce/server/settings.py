@@ -8,11 +8,15 @@ from passonce import limits
 from passonce.errors import BadInput
 
 
-def is_loopback(host: str) -> bool:
+def address_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(host)
     except ValueError:
-        return False
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    return host == "localhost" or bool((address := address_of(host)) and address.is_loopback)
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Settings:
     token: str | None = field(default=None, repr=False)
     predict_token: str | None = field(default=None, repr=False)
     no_auth: bool = False
+    allow_host: tuple[str, ...] = ()
+    memory: int | None = None
     sync: bool = True
     max_body: int = limits.BODY_BYTES
 

@@ -5,31 +5,45 @@ import fcntl
 import re
 import shutil
 import threading
+import time
+from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from passonce import files, limits
-from passonce.errors import BadInput, Conflict, NotFound, Unavailable, shown
+from passonce.data.batch import Batch
+from passonce.errors import BadInput, Conflict, NotFound, TooLarge, Unavailable, shown
+from passonce.learners.base.growth import growth
+from passonce.model import Model
 from passonce.spec import MODEL_NAME
-from passonce.store import events
+from passonce.store import events, recovery
 from passonce.store.events import Event
 from passonce.store.hosted.model import HostedModel
 from passonce.store.writer import Writer
 
+IDLE_SECONDS = 2.0  # after which a model rests
+BYTES_A_SECOND = 250_000  # a larger model costs more to load, so it is idle for longer before it is put away
+RECENT = 32  # the models used last stay loaded however idle, if there is room
+DELETED_NAMES = 1000  # that keep their keys and stream positions
+
 
 class Store:
-    def __init__(self, path: Path, sync: bool = True) -> None:
-        self.path, self.sync = path, sync
+    def __init__(self, path: Path, sync: bool = True, memory: int = 2**62) -> None:
+        """`memory` is for the models that are loaded, in bytes."""
+        self.path, self.sync, self.memory = path, sync, memory
         self.writers: dict[str, Writer] = {}
         self.challengers: dict[str, list[str]] = {}  # by the name that they follow
         self.following: dict[str, str] = {}  # each challenger's leader
         self.watchers: list[Callable[[str, bool], None]] = []  # told whether a model exists, whenever that may change
-        self.forward: Callable[[str, events.Follow], object] = self._forward
+        self.forward: Callable[[str, events.Forwarded], object] = self._forward
+        self._spellings: defaultdict[str, list[str]] = defaultdict(list)  # by the name in lower case
+        self._wanted = 0  # bytes that a model was refused since the last tidying
         self._guard = threading.Lock()
         files.make_folder(path / "models")
-        self._lock = (path / "lock").open("w")
+        self._lock = open(path / "lock", "w", opener=files.private)  # noqa: SIM115
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -39,34 +53,51 @@ class Store:
             ) from None
 
     def recover(self) -> None:
-        for folder in sorted((self.path / "models").iterdir()):
-            name = re.sub(r"\+([a-z])", lambda m: m[1].upper(), folder.name)
-            if folder.is_dir() and re.match(MODEL_NAME, name):
-                self._add(name).recover()
-                self._changed(name)
+        """Replay the models that were in use. The others are known by their summaries until they are asked for."""
+        room = self.memory
+        for folder in sorted(files.names_in(self.path / "models")):
+            name = re.sub(r"\+([a-z])", lambda m: m[1].upper(), folder)
+            if re.match(MODEL_NAME, name) and (self.path / "models" / folder).is_dir():
+                (writer := self._add(name)).recover()
+                if writer.hosted and ((room := room - writer.folder.bytes) < 0 or len(Writer.active) > RECENT):
+                    writer.rest(put_away=True)
         for leader, names in self.challengers.items():
-            writer = self.writers.get(leader)
-            comparisons = (self.writers[name].hosted.comparison for name in names)
-            if writer and not writer.broken and any(c and c.followed < writer.hosted.fed for c in comparisons):
-                writer.repeat(self._feed)
+            led, followed = self.writers.get(leader), [self.writers[name].summary.followed for name in names]
+            if led and not led.broken and followed and min(followed) < led.summary.fed:
+                recovery.repeat(led.folder, leader, self._feed)
+
+    def warm(self) -> None:
+        """Begin to load the models that were used last."""
+        room = self.memory // 2
+        for writer in sorted(self.writers.values(), key=lambda writer: -writer.used)[:RECENT]:
+            if writer.summary.exists and (room := room - writer.folder.bytes) > 0:
+                writer.load()
 
     def close(self) -> None:
         """Finish all accepted work, a leader's before its challengers'."""
-        for name in sorted(self.writers, key=lambda name: len(self.leaders(name))):
-            self.writers[name].close()
+        busy = [writer for writer in list(self.writers.values()) if writer.hosted or writer.backlog]
+        busy += [self.writers[name] for name in self.following if self.writers[name] not in busy]
+        for _, level in groupby(sorted(busy, key=self._depth), self._depth):
+            wait([writer.close() for writer in level])
         self._lock.close()
 
-    def hosted(self, name: str) -> HostedModel:
-        """A model that exists."""
-        writer = self.writers.get(name)
-        if writer and writer.broken:
-            raise Unavailable(writer.broken)
-        if writer is None or writer.hosted.model is None:
-            raise NotFound(f"there is no model {shown(name)}")
-        return writer.hosted
+    def exists(self, name: str) -> bool:
+        """Even if it could not be recovered."""
+        return bool((writer := self.writers.get(name)) and (writer.summary.exists or writer.broken))
 
     def names(self) -> list[str]:
-        return sorted(name for name, writer in list(self.writers.items()) if writer.hosted.model or writer.broken)
+        return sorted(filter(self.exists, list(self.writers)))
+
+    def require(self, name: str) -> Writer:
+        """The writer of a sound model."""
+        if not self.exists(name):
+            raise NotFound(f"there is no model {shown(name)}")
+        if (writer := self.writers[name]).broken:
+            raise Unavailable(writer.broken)
+        return writer
+
+    def hosted(self, name: str) -> HostedModel:
+        return self.require(name).loaded()
 
     def submit(self, name: str, event: Event) -> Future[Any]:
         return self.writer(name).submit(event)
@@ -74,19 +105,57 @@ class Store:
     def writer(self, name: str) -> Writer:
         if writer := self.writers.get(name):
             return writer
-        with self._guard:
-            if name not in self.writers:
-                self.check_room(name)
-                self._forget_deleted()
-                self._add(name)
-            return self.writers[name]
+        _check_name(name)
+        try:
+            with self._guard:
+                return self.writers.get(name) or self._add(name)
+        except OSError as error:
+            raise files.disk_error(error) from error
 
-    def check_room(self, name: str) -> None:
-        """Refuse a name that no model may have, and a model too many."""
-        if not re.match(MODEL_NAME, name):
-            raise BadInput(f"{shown(name)} cannot name a model: use up to 64 letters, digits, _, - and ., not first")
-        if len(self.writers) >= limits.MODELS and len(names := self.names()) >= limits.MODELS and name not in names:
-            raise Conflict(f"there are {limits.MODELS} models, which is the limit: delete one")
+    def check_new(self, name: str) -> None:
+        """If there is no such model: refuse a name that none may have or that is another's, and a model too many."""
+        if self.exists(name):
+            return
+        _check_name(name)
+        for other in self._spellings.get(name.lower(), ()):
+            if other != name and (self.exists(other) or self.writers[other].backlog):
+                raise Conflict(f"there is no model {name!r}, but there is {other!r}: use that, or a name less like it")
+        if len(self.writers) >= limits.MODELS and len(self.names()) >= limits.MODELS:
+            raise Conflict(f"there are {limits.MODELS:,} models, which is the limit: delete one")
+
+    def check_growth(self, name: str, model: Model, batch: Batch) -> None:
+        """Before these examples are journalled or anything is allocated for them."""
+        if more := growth(model.learner, batch):
+            now = writer.folder.bytes if (writer := self.writers.get(name)) else 0
+            self.make_room(name, now, now + more)
+
+    def make_room(self, name: str, now: int, after: int) -> None:
+        """A model is about to grow from so many bytes to so many. Saving it takes as much again."""
+        if after > max(now, self.memory // 2):
+            raise TooLarge(
+                f"this would grow the model to about {after >> 20:,} MB, and this server has room for"
+                f" {self.memory >> 21:,} MB in one: send fewer features or classes, lower max_features, or add memory"
+            )
+        if after - now > 2**20:
+            folder = self.writer(name).folder
+            with self._guard:
+                if sum(w.folder.bytes for w in self._loaded() if w.name != name) + after > self.memory:
+                    self._wanted = after
+                    raise Unavailable("the server is putting other models away to make room: try again shortly")
+                folder.bytes = max(folder.bytes, after)
+
+    def tidy(self) -> None:
+        """Let idle models rest, and put away those that are not worth their memory. To be called now and then."""
+        now, (room, self._wanted) = time.time(), (self.memory - self._wanted, 0)
+        for rank, writer in enumerate(sorted(self._loaded(), key=lambda writer: -writer.used)):
+            idle, room = now - writer.used, room - writer.folder.bytes
+            stale = rank >= RECENT and idle > IDLE_SECONDS + writer.folder.bytes / BYTES_A_SECOND
+            away = stale or (room < 0 and rank > 0)
+            if not writer.backlog and (
+                away or (writer in Writer.active and now - writer.folder.changed > IDLE_SECONDS)
+            ):
+                writer.submit(lambda writer=writer, away=away: writer.rest(away))  # type: ignore[misc]
+        self._forget_deleted()
 
     def leaders(self, name: str) -> list[str]:
         """The model that this one follows, the one which that follows, and so on."""
@@ -95,9 +164,15 @@ class Store:
             chain.append(name)
         return chain
 
+    def _depth(self, writer: Writer) -> int:
+        return len(self.leaders(writer.name))
+
+    def _loaded(self) -> list[Writer]:
+        return [writer for writer in list(self.writers.values()) if writer.hosted]
+
     def _changed(self, name: str) -> None:
-        hosted = self.writers[name].hosted
-        leader, old = hosted.comparison and hosted.comparison.leader, self.following.get(name)
+        writer = self.writers[name]
+        leader, old = writer.summary.leader, self.following.get(name)
         if leader != old:
             with self._guard:
                 if old:
@@ -106,14 +181,14 @@ class Store:
                 if leader:
                     self.following[name], self.challengers[leader] = leader, [*self.challengers.get(leader, ()), name]
         for watcher in self.watchers:
-            watcher(name, hosted.model is not None)
+            watcher(name, writer.summary.exists and not writer.broken)
 
-    def _feed(self, event: events.Follow) -> None:
+    def _feed(self, event: events.Forwarded) -> None:
         for name in self.challengers.get(event.leader, ()):
             if name not in self.leaders(name):  # two servers can close a cycle at once
                 self.forward(name, event)
 
-    def _forward(self, name: str, event: events.Follow) -> None:
+    def _forward(self, name: str, event: events.Forwarded) -> None:
         """A challenger that is too far behind misses these examples, and will say so. Its leader never waits."""
         writer = self.writers[name]
         if writer.backlog < limits.BACKLOG_BYTES:
@@ -123,12 +198,20 @@ class Store:
     def _add(self, name: str) -> Writer:
         folder = re.sub("[A-Z]", lambda m: f"+{m[0].lower()}", name)  # some file systems ignore case
         self.writers[name] = writer = Writer(name, self.path / "models" / folder, self.sync, self._feed, self._changed)
+        self._spellings[name.lower()].append(name)
         return writer
 
     def _forget_deleted(self) -> None:
         """Deleted names keep their keys and stream positions, but not without bound: the oldest make way."""
-        deleted = [w for w in self.writers.values() if not (w.hosted.model or w.broken or w.backlog)]
-        deleted.sort(key=lambda writer: bool(writer.hosted.cursors))
-        for writer in deleted[: max(len(deleted) - limits.MODELS, 0)]:
-            self.writers.pop(writer.name).close()
-            shutil.rmtree(writer.folder.path, ignore_errors=True)
+        gone = [w for w in list(self.writers.values()) if not (w.summary.exists or w.hosted or w.broken or w.backlog)]
+        gone.sort(key=lambda writer: (bool(writer.summary.cursors), writer.used))
+        for writer in gone[:-DELETED_NAMES]:
+            with self._guard:
+                self.writers.pop(writer.name).close()
+                self._spellings[writer.name.lower()].remove(writer.name)
+                shutil.rmtree(writer.folder.path, ignore_errors=True)
+
+
+def _check_name(name: str) -> None:
+    if not re.match(MODEL_NAME, name):
+        raise BadInput(f"{shown(name)} cannot name a model: use up to 64 letters, digits, _, - and ., not first")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,9 +13,9 @@ from passonce.data.batch import Batch, Notice
 from passonce.metrics.losses import Losses
 from passonce.spec import Task
 from passonce.state import Json, State, Stored
-from passonce_kernels.arrays import Bytes
+from passonce_kernels.arrays import Bytes, Ints
 
-Reason = Literal["requested", "promotion", "automatic"]
+Reason = Literal["requested", "promotion", "restore"]
 Position = Json  # how far a stream has been read: only its source knows what is in it
 Refused = list[tuple[str, Json]]  # entries by id, each with its error
 
@@ -46,6 +47,19 @@ class Follow:
     batch: Batch
     losses: Losses
     task: Task | None
+    delays: Ints | None = None  # as for `Model.learn_checked`
+
+
+@dataclass
+class Shadow:
+    """What that model was asked under ids, from its prediction number `start` on, once it had been fed so many."""
+
+    leader: str
+    start: int
+    batch: Batch
+    fed: int
+    time: float
+    oldest: float  # when the id that has waited longest was asked
 
 
 @dataclass
@@ -55,6 +69,7 @@ class Remember:
     batch: Batch
     served: list[Json]
     time: float
+    version: int | None = None  # of the model that made them; None for the present one
 
 
 @dataclass
@@ -72,6 +87,26 @@ class Create:
 class Restore:
     snapshot: Bytes
     since: int = 0
+    rollback: str | None = None  # the id of a snapshot to take first
+
+
+@dataclass
+class Patch:
+    keys: Json  # of the spec; null resets one
+    since: int = 0
+
+
+@dataclass
+class ResetMetrics:
+    pass
+
+
+@dataclass
+class Copy:
+    """Become the leader as it was after `since` examples, and learn those held from there on."""
+
+    snapshot: Bytes
+    since: int
 
 
 @dataclass
@@ -84,7 +119,7 @@ class Promote:
 
 @dataclass
 class Keep:
-    """Take a snapshot. With `hold`, also hold on to the examples that follow, for a `Promote`."""
+    """Take a snapshot. With `hold`, also hold on to the examples that follow, for a `Promote` or a `Copy`."""
 
     id: str
     reason: Reason
@@ -122,11 +157,26 @@ class Streamed:
     events: list["Event"] = field(default_factory=list)
     unread: Refused = field(default_factory=list)  # the entries that could not be parsed, and why
     notices: list[Notice] = field(default_factory=list)
+    digests: Bytes | None = None  # of the entries, for a source that must later tell which it has read
     shared: bool = False  # a shared log moves on even while the model is deleted
 
 
-Routine = Learn | Follow | Remember | Expire  # these leave the model in place
-Event = Routine | Create | Restore | Promote | Keep | Discard | Delete | Checkpoint | Adopt | Streamed
+Forwarded = Follow | Shadow  # from a leader to its challengers
+Replacing = Restore | Promote | Copy | Adopt | Delete  # these put another model in place
+Event = (
+    Learn
+    | Remember
+    | Expire
+    | Forwarded
+    | Create
+    | Patch
+    | ResetMetrics
+    | Replacing
+    | Keep
+    | Discard
+    | Checkpoint
+    | Streamed
+)
 KINDS: dict[str, Any] = {kind.__name__.lower(): kind for kind in Event.__args__}
 
 
@@ -138,10 +188,19 @@ def from_state(stored: Stored) -> list[Event]:
     return [_restored_event(stored.part(str(n))) for n in range(len(stored.state))]
 
 
+def flat(events: list[Event]) -> Iterator[Event]:
+    for event in events:
+        yield from event.events if isinstance(event, Streamed) else [event]
+
+
+def any_of(events: list[Event], kind: Any) -> bool:
+    return any(isinstance(event, kind) for event in flat(events))
+
+
 def size_of(event: Event) -> int:
     """Roughly how many bytes the event holds."""
     if isinstance(event, Streamed):
-        return sum(map(size_of, event.events))
+        return 1000 + sum(map(size_of, event.events))
     sizes = (value.nbytes for value in vars(event).values() if isinstance(value, Batch | np.ndarray))
     return 1000 + sum(sizes)
 
@@ -161,10 +220,14 @@ def _restored_event(stored: Stored) -> Event:
 
 
 def _restored_field(stored: Stored, name: str, type_: Any) -> Any:
+    if name not in stored:
+        return stored.value(name, None if name in ("digests", "delays") else type_)
     if type_ is Batch:
         return Batch.restored(stored.part(name))
-    if type_ is Bytes:
+    if type_ in (Bytes, Bytes | None):
         return stored.array(name, np.uint8, None)
+    if type_ == Ints | None:
+        return stored.array(name, np.int64, None, within=(0, 2**62))
     if type_ is Losses:
         losses = stored.part(name)
         return {metric: losses.array(metric, np.float64, None) for metric in losses.state}

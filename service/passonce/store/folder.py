@@ -1,32 +1,29 @@
-"""One model's files: checkpoints, the journals between them, and recovery from those.
+"""One model's files: checkpoints, the journals between them, and a summary.
 
-`checkpoint-N` is the state before `journal-N`. The two newest checkpoints are kept, with the journals since
-the older one, so that either is enough.
+`checkpoint-N` is the state before `journal-N`. The two newest checkpoints are kept, with the journals since the older
+one, so that either is enough. Earlier ones go to the history.
 """
 
 import contextlib
-import logging
 import re
-import shutil
-from collections.abc import Callable
+import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from passonce import files
-from passonce.errors import BadSnapshot, NewerFormat, NotFound, shown
-from passonce.model import Model
-from passonce.state import Json, State, Stored
-from passonce.store import events, journal, snapshots
-from passonce.store.hosted.applying import apply
-from passonce.store.hosted.learning import Failed
-from passonce.store.hosted.model import Cursor, HostedModel
-from passonce.store.journal import Gap, Journal
+import msgspec
 
-log = logging.getLogger("passonce")
+from passonce import __version__, files, packing
+from passonce.model import SNAPSHOT, SNAPSHOT_VERSION
+from passonce.store import events
+from passonce.store.history import History, Point
+from passonce.store.hosted.model import Cursor, HostedModel, Summary
+from passonce.store.journal import Journal
+from passonce.store.snapshots import Snapshots
 
 CHECKPOINT = re.compile(r"checkpoint-(\d+)\.(\d+|deleted)")  # its generation, and the model's version
 JOURNAL = re.compile(r"journal-(\d+)")
 DAMAGED = ".damaged"
+SUMMARY, ATTEMPTS = "summary.json", "attempts"
 
 
 class Saved(NamedTuple):
@@ -36,151 +33,95 @@ class Saved(NamedTuple):
     cursors: dict[str, Cursor]
 
 
-def record_of(hosted: HostedModel, group: list[events.Event]) -> State:
-    """Events that the hosted model is about to apply, as the journal keeps them."""
-    return {"steps": hosted.steps, "fed": hosted.fed, "events": events.to_state(group)}
+def find(folder: Path, pattern: re.Pattern[str]) -> dict[int, Path]:
+    """The files of one sort, by generation, oldest first."""
+    return {n: folder / name for n, name in sorted(_numbered(files.names_in(folder), pattern))}
 
 
 class Folder:
     def __init__(self, path: Path, sync: bool) -> None:
         self.path, self.sync = path, sync
-        self.kept = snapshots.Snapshots(path / "snapshots")
-        for draft in path.rglob(f"*{files.UNFINISHED}"):
-            draft.unlink()
-        self.generation = max([0, *self._find(CHECKPOINT), *self._find(JOURNAL)])
-        self.journal = Journal(self._journal_path(), sync)
+        self.kept = Snapshots(path / "snapshots")
+        self.history = History(path / "history", self.kept)
+        names = files.names_in(path)
+        self._start(max((n for sort in (CHECKPOINT, JOURNAL) for n, _ in _numbered(names, sort)), default=0))
         self.saved: Saved | None = None  # the newest that is known to be sound
+        self.bytes = 0  # of the model, as last measured
+        self.changed = 0.0  # when the last record was written
 
     def journal_bytes(self) -> int:
-        return sum(path.stat().st_size for path in self._find(JOURNAL).values())
+        return sum(path.stat().st_size for path in find(self.path, JOURNAL).values())
+
+    def append(self, hosted: HostedModel, group: list[events.Event]) -> None:
+        """Journal events that are about to be applied."""
+        now = time.time()
+        self.journal.append({"steps": hosted.steps, "fed": hosted.fed, "time": now, "events": events.to_state(group)})
+        self.changed = now
+
+    def note_history(self, hosted: HostedModel, group: list[events.Event], fed: int, generation: int) -> None:
+        """These events have been applied to a model that had been fed so many examples."""
+        if events.any_of(group, events.Delete):
+            self.history.points = []
+        elif hosted.model and hosted.fed > fed and not events.any_of(group, events.Replacing):
+            latest = Point(generation, hosted.fed, hosted.model.version, self.changed, self.bytes, True)
+            self.history.note_examples(latest, hosted.fed - fed)
 
     def checkpoint(self, hosted: HostedModel) -> None:
-        pieces = hosted.checkpoint()
-        self.journal.close()
-        self.generation += 1  # first, so that no record can follow a checkpoint in an older journal
-        self.journal = Journal(self._journal_path(), self.sync)
-        version = hosted.model.version if hosted.model else "deleted"
+        pieces = packing.pack(hosted.state() | {"history": self.history.points}, SNAPSHOT, SNAPSHOT_VERSION)
+        self.journal.finish()
+        self._start(self.generation + 1)  # first, so that no record can follow a checkpoint in an older journal
         files.make_folder(self.path)
-        written = self.path / f"checkpoint-{self.generation:08}.{version}"
+        written = self.path / f"checkpoint-{self.generation:08}.{hosted.model.version if hosted.model else 'deleted'}"
         files.replace(written, pieces)
-        self.saved = Saved(written, hosted.cursors)
-        oldest = [0, *self._find(CHECKPOINT)][-2]
-        for generation, path in [*self._find(CHECKPOINT).items(), *self._find(JOURNAL).items()]:
-            if generation < oldest:
-                files.remove(path)
+        self.note_checkpoint(hosted, self.generation, written)
+        checkpoints = find(self.path, CHECKPOINT)
+        oldest, every = [0, *checkpoints][-2], [*checkpoints.items(), *find(self.path, JOURNAL).items()]
+        self.history.prune([path for generation, path in every if generation < oldest])
 
-    def snapshots(self) -> list[Json]:
-        """Those kept, and the checkpoints, oldest first."""
-        while True:
-            with contextlib.suppress(FileNotFoundError):  # one was pruned meanwhile
-                automatic = [
-                    snapshots.describe(p, id_, int(p.suffix[1:]), "automatic") for id_, p in self._automatic().items()
-                ]
-                return sorted(self.kept.list() + automatic, key=lambda snapshot: snapshot["created"])
+    def note_checkpoint(self, hosted: HostedModel, generation: int, path: Path) -> None:
+        status = path.stat()
+        self.saved, self.bytes = Saved(path, hosted.cursors), status.st_size
+        if model := hosted.model:
+            when = self.changed or status.st_mtime
+            self.history.note_checkpoint(Point(generation, hosted.fed, model.version, when, self.bytes, False))
 
-    def snapshot(self, id_: str) -> bytes:
+    def write_summary(self, summary: Summary) -> None:
+        """It only spares a start the loading of this model, so it is not synced, and may fail."""
+        with contextlib.suppress(OSError), open(self.path / SUMMARY, "wb", opener=files.private) as file:
+            file.write(msgspec.json.encode((self._stamp(), summary)))
+
+    def read_summary(self) -> Summary | None:
+        """If nothing has happened since it was written."""
         try:
-            if path := self._automatic().get(id_):  # it leaves without the keys and the waiting examples
-                return Model.from_bytes(path.read_bytes()).to_bytes()
-            return self.kept.path(id_).read_bytes()
-        except FileNotFoundError:
-            raise NotFound(f"the snapshot {shown(id_)} has just been pruned") from None
+            stamp, summary = _summaries.decode((self.path / SUMMARY).read_bytes())
+        except (OSError, ValueError):
+            return None
+        return summary if stamp == self._stamp() else None
+
+    def remove_drafts(self) -> None:
+        for draft in self.path.rglob(f"*{files.UNFINISHED}"):
+            draft.unlink()
 
     def set_aside(self) -> None:
         """Start afresh, keeping what could not be read for whoever wants to look into it."""
         self.journal.close()
-        for path in [*self._find(CHECKPOINT).values(), *self._find(JOURNAL).values()]:
+        for name in (SUMMARY, ATTEMPTS):
+            (self.path / name).unlink(missing_ok=True)
+        for path in [*find(self.path, CHECKPOINT).values(), *find(self.path, JOURNAL).values()]:
             path.rename(f"{path}{DAMAGED}")
-        self.generation = 0
-        self.journal = Journal(self._journal_path(), self.sync)
+        self.history.points = []
+        self.history.prune([])
+        self._start(0)
 
-    def recover(
-        self, blank: Callable[[], HostedModel], poisoned: dict[int, set[int]], oldest_first: bool = False
-    ) -> "Recovery":
-        """Rebuild the hosted model. An event that raises is noted in `poisoned`, and all is replayed without it."""
-        while True:
-            recovery = Recovery(blank())
-            recovery.hosted.poisoned = poisoned
-            try:
-                base = self._load_checkpoint(recovery, oldest_first)
-                for generation, path in self._find(JOURNAL).items():
-                    if generation >= base:
-                        self._replay(recovery, path)
-                return recovery
-            except Failed as failure:
-                log.error("%s: an event raised, and is left out", recovery.hosted.name, exc_info=failure.__cause__)
-                poisoned.setdefault(failure.step, set()).add(failure.part)
+    def _start(self, generation: int) -> None:
+        self.generation, self.journal = generation, Journal(self.path / f"journal-{generation:08}", self.sync)
 
-    def _load_checkpoint(self, recovery: "Recovery", oldest_first: bool) -> int:
-        """Load the first sound checkpoint, and return its generation."""
-        starts: list[tuple[int, Path | None]] = list(self._find(CHECKPOINT).items())
-        if not starts or 0 in self._find(JOURNAL):
-            starts.insert(0, (0, None))
-        for generation, path in starts if oldest_first else reversed(starts):
-            try:
-                if path:
-                    recovery.hosted.load(path.read_bytes())
-                    self.saved = self.saved or Saved(path, recovery.hosted.cursors)
-            except NewerFormat:
-                raise
-            except (BadSnapshot, OSError) as error:
-                assert path
-                recovery.damage[path] = f"{path.name} could not be read ({error})"
-                continue
-            for damaged, what in recovery.damage.items():
-                recovery.damage[damaged] = f"{what}, so the model was rebuilt from the state before it and the journal"
-            return generation
-        raise BadSnapshot("; ".join(recovery.damage.values()))
-
-    def _replay(self, recovery: "Recovery", path: Path) -> None:
-        hosted = recovery.hosted
-        for record in journal.read(path):
-            if isinstance(record, Stored):
-                if record.count("steps") > hosted.steps:
-                    recovery.lost += max(record.count("fed") - hosted.fed, 0)
-                    recovery.damage.setdefault(path, f"the records before {path.name} are missing")
-                hosted.steps, hosted.fed = record.count("steps"), record.count("fed")
-                recovery.outcomes = [apply(hosted, event) for event in events.from_state(record.part("events"))]
-            elif record.torn and path == self.journal.path:
-                self._drop_tail(hosted, record)
-            else:
-                recovery.damage[path] = f"bytes {record.start:,} to {record.stop:,} of {path.name} are damaged"
-                recovery.lost_end = record.stop == path.stat().st_size
-
-    def _drop_tail(self, hosted: HostedModel, tail: Gap) -> None:
-        log.warning(
-            "%s: dropped a torn journal tail of %d bytes, never acknowledged", hosted.name, tail.stop - tail.start
-        )
-        self.journal.cut(tail.start)
-
-    def _find(self, pattern: re.Pattern[str]) -> dict[int, Path]:
-        """The files of one sort, by generation, oldest first."""
-        return dict(sorted((int(m[1]), path) for path in self.path.glob("*") if (m := pattern.fullmatch(path.name))))
-
-    def _automatic(self) -> dict[str, Path]:
-        return {f"auto-{n}": path for n, path in self._find(CHECKPOINT).items() if path.suffix != ".deleted"}
-
-    def _journal_path(self) -> Path:
-        return self.path / f"journal-{self.generation:08}"
+    def _stamp(self) -> str:
+        return f"{__version__} {SNAPSHOT_VERSION} {self.generation} {self.journal.size}"
 
 
-class Recovery:
-    """A recovered model, and what was found on the way."""
+def _numbered(names: list[str], pattern: re.Pattern[str]) -> list[tuple[int, str]]:
+    return [(int(match[1]), name) for name in names if (match := pattern.fullmatch(name))]
 
-    def __init__(self, hosted: HostedModel) -> None:
-        self.hosted = hosted
-        self.outcomes: list[Any] = []  # of the last record's events
-        self.damage: dict[Path, str] = {}
-        self.lost = 0  # examples
-        self.lost_end = False  # whether the damage runs to a journal's end, where no later record tells what it held
 
-    def report(self) -> None:
-        """Say what was damaged, in the log and on the model, and keep a copy of those files."""
-        more = ", and those of the journal's last write" if self.lost_end else ""
-        detail = "; ".join([*self.damage.values(), f"{self.lost:,} examples were lost{more}"])
-        log.error("%s: %s", self.hosted.name, detail)
-        self.hosted.warn("damage", detail)
-        for path in self.damage:
-            with contextlib.suppress(OSError):
-                keep = shutil.copy if JOURNAL.fullmatch(path.name) else shutil.move  # a journal has sound records too
-                keep(path, f"{path}{DAMAGED}")
+_summaries = msgspec.json.Decoder(tuple[str, Summary])

@@ -1,6 +1,5 @@
 """A file of records, appended and synced one at a time. docs/storage.md defines it."""
 
-import contextlib
 import os
 import struct
 from collections.abc import Iterator
@@ -14,8 +13,6 @@ from passonce.state import State, Stored
 RECORD, RECORD_VERSION = migrations.RECORD, migrations.FORMAT
 MAGIC = b"\xf5passonce\r\n\x1a\0\0\0\0"
 HEAD = struct.Struct("<16sQQ")  # the magic, the record's own offset, and the length of what follows
-
-sync_data = getattr(os, "fdatasync", os.fsync)
 
 
 class Gap(NamedTuple):
@@ -31,23 +28,36 @@ class Journal:
         self.path, self.sync = path, sync
         self.size = path.stat().st_size if path.exists() else 0
         self._descriptor: int | None = None
+        self._unsure = False  # whether a record that failed may still lie past the end
 
     def append(self, state: State) -> None:
-        """Write and sync one record. If this raises, the record is not there."""
+        """Write and sync one record. If this raises, the record is not there, unless the error is `Unsure`."""
         pieces = packing.pack(state, RECORD, RECORD_VERSION)
-        record = memoryview(b"".join([HEAD.pack(MAGIC, self.size, sum(map(len, pieces))), *pieces]))
+        length = sum(map(len, pieces))
+        pieces.insert(0, HEAD.pack(MAGIC, self.size, length))
+        descriptor, end = self._open(), self.size
         try:
-            descriptor, written = self._open(), 0
-            while written < len(record):
-                written += os.pwrite(descriptor, record[written:], self.size + written)
+            for piece in [b"".join(pieces)] if length < 2**20 else pieces:
+                while piece:
+                    written = os.pwrite(descriptor, piece, end)
+                    piece, end = memoryview(piece)[written:], end + written
             if self.sync:
-                sync_data(descriptor)
-        except OSError:
-            self.close()
-            with contextlib.suppress(OSError):  # or else the next append cuts it off
-                self._open()
-            raise
-        self.size += written
+                files.sync(descriptor)
+        except OSError as error:
+            try:
+                self._unsure = True
+                self.cut(self.size)
+            except OSError:  # the next append will cut it off, but a recovery would come first and find it
+                if end == self.size + HEAD.size + length:
+                    raise files.Unsure(*error.args) from error
+            raise error
+        self.size = end
+
+    def finish(self) -> None:
+        """Close it, with nothing in it but what was acknowledged."""
+        if self._unsure:
+            self._open()
+        self.close()
 
     def cut(self, size: int) -> None:
         self.close()
@@ -63,15 +73,15 @@ class Journal:
         """Open the file, dropping whatever lies past the last whole record."""
         if self._descriptor is None:
             files.make_folder(self.path.parent)
-            descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666)
+            descriptor = files.private(self.path, os.O_WRONLY | os.O_CREAT)
             try:
                 os.ftruncate(descriptor, self.size)
-                sync_data(descriptor)
+                files.sync(descriptor)
                 files.sync_folder(self.path.parent)
             except OSError:
                 os.close(descriptor)
                 raise
-            self._descriptor = descriptor
+            self._descriptor, self._unsure = descriptor, False
         return self._descriptor
 
 

@@ -1,6 +1,6 @@
-"""The snapshots that a model keeps until they are discarded."""
+"""The snapshots that a model keeps as files of their own."""
 
-import os
+import contextlib
 import re
 import secrets
 import shutil
@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from passonce import files, packing
-from passonce.errors import NotFound, disk_error, shown
+from passonce.errors import NotFound, shown
 from passonce.model import SNAPSHOT, SNAPSHOT_VERSION
 from passonce.state import Json, State
 from passonce.store.events import Reason
@@ -22,32 +22,31 @@ def new_id() -> str:
     return f"{now:%Y%m%dT%H%M%S}-{now.microsecond // 16:04x}{secrets.token_hex(2)}"
 
 
-def describe(path: Path, id_: str, version: int, reason: str) -> Json:
-    status = path.stat()
-    created = datetime.fromtimestamp(status.st_mtime, UTC).isoformat(timespec="milliseconds")
-    return {"id": id_, "version": version, "bytes": status.st_size, "created": created, "reason": reason}
+def timestamp(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds")
+
+
+def describe(id_: str, version: int, size: int, time: float, reason: str) -> Json:
+    described = {"id": id_, "version": version, "bytes": size, "created": timestamp(time), "reason": reason}
+    return described | {"automatic": reason in ("automatic", "restore")}
 
 
 class Snapshots:
-    """A folder of files named ID.VERSION.REASON."""
+    """A folder of files named ID.VERSION.REASON. One thread changes it, while any may read it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def keep(self, id_: str, reason: Reason, state: State) -> None:
-        name = f"{id_}.{state['version']}.{reason}"
-        if not KEPT.fullmatch(name):
+    def keep(self, id_: str, reason: Reason, state: State) -> Json:
+        if not (match := KEPT.fullmatch(f"{id_}.{state['version']}.{reason}")):
             raise NotFound(f"{shown(id_)} cannot be a snapshot's id")
-        if (self.folder / name).exists():  # the journal is being replayed
-            return
         try:
-            files.make_folder(self.folder)
-            files.replace(self.folder / name, packing.pack(state, SNAPSHOT, SNAPSHOT_VERSION))
+            if not (self.folder / match.string).exists():  # it does if the journal is being replayed
+                files.make_folder(self.folder)
+                files.replace(self.folder / match.string, packing.pack(state, SNAPSHOT, SNAPSHOT_VERSION))
+            return self._describe(match)
         except OSError as error:
-            raise disk_error(error) from error
-
-    def list(self) -> list[Json]:
-        return [describe(self.folder / m.string, m["id"], int(m["version"]), m["reason"]) for m in self._matches()]
+            raise files.disk_error(error) from error
 
     def path(self, id_: str) -> Path:
         """The id is only ever compared with those that are there, never made into a path."""
@@ -63,6 +62,16 @@ class Snapshots:
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _matches(self) -> "tuple[re.Match[str], ...]":
-        names = sorted(os.listdir(self.folder)) if self.folder.is_dir() else []
-        return tuple(filter(None, map(KEPT.fullmatch, names)))
+    def _describe(self, match: re.Match[str]) -> Json:
+        status = (self.folder / match.string).stat()
+        return describe(match["id"], int(match["version"]), status.st_size, status.st_mtime, match["reason"])
+
+    def _matches(self) -> list[re.Match[str]]:
+        return list(filter(None, map(KEPT.fullmatch, sorted(files.names_in(self.folder)))))
+
+    def list(self) -> list[Json]:
+        found = []
+        for match in self._matches():
+            with contextlib.suppress(FileNotFoundError):  # it was discarded meanwhile
+                found.append(self._describe(match))
+        return found

@@ -1,6 +1,9 @@
 """Each model reads `passonce:learn:NAME`, and what it refuses goes to `passonce:dead:NAME`."""
 
-from collections.abc import Iterable, Mapping
+import logging
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping
+from itertools import accumulate
 from typing import Any
 
 import redis
@@ -9,6 +12,7 @@ from redis.connection import parse_url
 from redis.retry import Retry
 
 from passonce import limits, readers
+from passonce.data.batch import Notice
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.ingest.bodies import Body, key_of
 from passonce.ingest.redis.reader import START, Reader, order, pairs
@@ -16,6 +20,10 @@ from passonce.ingest.source import Entry, Health, Read
 from passonce.state import Json
 from passonce.store.events import Position, Refused
 
+log = logging.getLogger("passonce")
+
+Letter = tuple[str, dict[bytes, bytes]]
+UNSENT_BYTES = 2**25  # of dead letters that wait for Redis to take them, for all models
 LEARN, DEAD = "passonce:learn:", "passonce:dead:"
 OPTIONS = {option.encode(): option for option in ("task", *readers.OPTIONS)}
 
@@ -30,16 +38,17 @@ class RedisSource:
         self.largest, self.trim, self.shared = largest, trim, shared
         self._readers: dict[str, Reader] = {}
         self._trimmed: dict[str, Position] = {}
+        self._unsent: dict[str, tuple[list[Letter], int, str]] = {}  # by model, with their size and Redis's reason
 
     def wait(self, positions: Mapping[str, Position], seconds: float) -> Iterable[str]:
         streams = {LEARN + model: position.get("entry", START) for model, position in positions.items()}
         found = self.client.xread(streams, count=1, block=int(1000 * seconds) or None)
         return [key.decode().removeprefix(LEARN) for key, _ in found or ()]
 
-    def read(self, model: str, position: Position) -> Read:
+    def read(self, model: str, position: Position, digests: Callable[[], bytes] = bytes) -> Read:
         if model not in self._readers:
             self._readers[model] = Reader(self.client, LEARN + model)
-        return self._readers[model].read(position)
+        return self._readers[model].read(position, None if self.shared else digests)
 
     def decode(self, entry: Entry) -> Body:
         """Fields that mean nothing here, such as a producer's trace id, are left alone."""
@@ -54,12 +63,45 @@ class RedisSource:
         return Body(fields[b"data"], key_of(fields.get(b"key")), id_, options)
 
     def reject(self, model: str, refused: Refused) -> None:
-        """Copy entries under their own ids, so that doing it twice adds nothing."""
-        refused, key = sorted(refused, key=lambda pair: order(pair[0])), DEAD + model
+        """A full Redis takes no letter until the stream is trimmed, so they are fetched now and may be sent later."""
+        refused = sorted(refused, key=lambda pair: order(pair[0]))
         with self.client.pipeline(transaction=False) as pipe:
             for id_, _ in refused:
                 pipe.xrange(LEARN + model, id_, id_)
-            letters = [(id_, _letter(found, error)) for (id_, error), found in zip(refused, pipe.execute())]
+            self._send(model, [(id_, _letter(found, error)) for (id_, error), found in zip(refused, pipe.execute())])
+
+    def notices(self, model: str) -> list[Notice]:
+        unsent = self._unsent.get(model)
+        return [Notice("stream", f"{len(unsent[0]):,} dead letters are not written yet: {unsent[2]}")] if unsent else []
+
+    def acknowledge(self, model: str, position: Position) -> None:
+        """Remove the entries up to this position, if they are still those of the stream that it refers to."""
+        if self.trim and position.get("count", 0) > 0 and position != self._trimmed.get(model):
+            if Reader(self.client, LEARN + model, 1).leads_to(position):
+                time, sequence = order(position["entry"])
+                self.client.xtrim(LEARN + model, minid=f"{time}-{sequence + 1}", approximate=False)
+            self._trimmed[model] = position
+        if model in self._unsent:
+            self._send(model, [])
+
+    def _send(self, model: str, new: list[Letter]) -> None:
+        letters = self._unsent.get(model, ([],))[0] + new
+        try:
+            self._add_letters(DEAD + model, letters)
+            self._unsent.pop(model, None)
+        except redis.ResponseError as error:
+            room = UNSENT_BYTES - sum(size for name, (_, size, _) in list(self._unsent.items()) if name != model)
+            sizes = list(accumulate(500 + sum(map(len, letter.values())) for _, letter in letters))
+            if (kept := bisect_right(sizes, room)) < len(letters):
+                log.error(
+                    "%s: %d dead letters are dropped, since Redis takes none: %s", model, len(letters) - kept, error
+                )
+            if kept:
+                self._unsent[model] = letters[:kept], sizes[kept - 1], str(error)
+
+    def _add_letters(self, key: str, letters: list[Letter]) -> None:
+        """Each goes under its entry's own id, so that doing it twice adds nothing."""
+        with self.client.pipeline(transaction=False) as pipe:
             for id_, letter in letters:
                 pipe.xadd(key, letter, id_, limits.DEAD_LETTERS)
             outcomes = pipe.execute(raise_on_error=False)
@@ -70,14 +112,6 @@ class RedisSource:
                 there = self.client.xrange(key, id_, id_)
                 if not self.shared and not (there and pairs(there[0][1]) == letter):  # a new stream, with lower ids
                     self.client.xadd(key, letter, maxlen=limits.DEAD_LETTERS)
-
-    def acknowledge(self, model: str, position: Position) -> None:
-        """Remove the entries up to this position, if they are still those of the stream that it refers to."""
-        if self.trim and position.get("count") and position != self._trimmed.get(model):
-            if not Reader(self.client, LEARN + model, 1).read(position).notices:
-                time, sequence = order(position["entry"])
-                self.client.xtrim(LEARN + model, minid=f"{time}-{sequence + 1}", approximate=False)
-            self._trimmed[model] = position
 
 
 def _letter(found: list[Any], error: Json) -> dict[bytes, bytes]:

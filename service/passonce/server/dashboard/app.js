@@ -10,6 +10,7 @@ import { weightsPanel } from "./weights.js";
 
 const PERIOD = 1000; // ms
 const REST = 10; // times as long as the last refresh took, so that an open page costs a busy server little
+const PAGE = 100; // models
 const WEIGHTS = 12;
 const TOAST = 6000; // ms
 
@@ -22,7 +23,7 @@ async function refresh() {
   const [mine, began] = [++turn, performance.now()];
   const overtaken = () => mine !== turn;
   try {
-    const models = await get("models");
+    const models = await listed();
     if (overtaken()) return;
     connected(true, "Live");
     await showModel(models, overtaken);
@@ -33,6 +34,18 @@ async function refresh() {
   }
   const rest = REST * Math.min(performance.now() - began, PERIOD);
   if (!overtaken() && !document.hidden) timer = setTimeout(refresh, Math.max(PERIOD, rest));
+}
+
+/** The first page of the models that are searched for; and, if there are more, the one shown and its challengers. */
+async function listed() {
+  const search = byId("search").value;
+  const page = await get(`models?limit=${PAGE}&search=${encodeURIComponent(search)}`);
+  byId("search").hidden = !search && page.length < PAGE;
+  if (byId("search").hidden) return page;
+  const name = encodeURIComponent(location.hash.slice(1) || shown.name || "default");
+  const rivals = await get(`models?limit=${PAGE}&follows=${name}`);
+  const own = await get(`models/${name}`).catch(() => get("models/default"));
+  return [...new Map([own, ...rivals, ...page].map((model) => [model.name, model])).values()];
 }
 
 /** The model that the address names; else the one on the page, if it has learned; else the largest that follows none. */
@@ -122,3 +135,4 @@ byId("sign-out").onclick = () => {
 addEventListener("hashchange", refresh);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 refresh();
+byId("search").addEventListener("input", refresh);

@@ -4,7 +4,7 @@ import { pathOf, post, request } from "./api.js";
 import { confirmed, h, table } from "./dom.js";
 import { bytes, count, reading, titleOf } from "./words.js";
 
-const REASONS = { requested: "on request", promotion: "before a promotion", automatic: "automatically" };
+const REASONS = { requested: "on request", promotion: "before a promotion", restore: "before a roll-back", automatic: "automatically" };
 
 /** `act` runs an action, and shows the message that it returns or the error that it throws. */
 export function challengersPanel(challengers, act) {
@@ -77,7 +77,6 @@ async function keep(name) {
 async function rollBack(name, { id, version }) {
   const consequence = `It goes back to ${count(version)} examples. A snapshot of it as it is now is taken first.`;
   if (!(await confirmed(`Roll back ${name}?`, consequence, "Roll back"))) return "";
-  await keep(name);
   await post(`${pathOf(name, "restore")}?snapshot=${encodeURIComponent(id)}`);
   return `Rolled back to ${count(version)} examples.`;
 }

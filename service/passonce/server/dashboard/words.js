@@ -1,6 +1,6 @@
 // Numbers and metrics as people read them.
 
-const TITLES = { auc: "AUC", rmse: "RMSE", mae: "MAE", r2: "R²", f1: "F1" };
+const TITLES = { auc: "AUC", pr_auc: "PR AUC", rmse: "RMSE", mae: "MAE", r2: "R²", f1: "F1" };
 const SHARE = /^(error|(\w+_)?accuracy|precision|recall|f1)$/;
 
 const formatter = (options) => new Intl.NumberFormat("en", options).format;

@@ -22,6 +22,8 @@ class Handler(Protocol):
     connections: set["Connection"]
     date: bytes  # the header's line
 
+    def connected(self, connection: "Connection") -> None: ...
+
     def admit(self, request: Request) -> None:
         """Look at a head. Like the next two, it refuses by raising a `PassonceError`."""
 
@@ -67,7 +69,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: Any) -> None:
         self.transport = transport
-        self.handler.connections.add(self)
+        self.handler.connected(self)
 
     def connection_lost(self, _: Exception | None) -> None:
         self.handler.connections.discard(self)

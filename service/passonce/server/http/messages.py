@@ -9,6 +9,7 @@ import msgspec
 from starlette.types import ASGIApp, Message
 
 from passonce.errors import PassonceError, Unauthorized, Unavailable
+from passonce.files import SHORTAGES
 
 log = logging.getLogger("passonce")
 
@@ -24,6 +25,7 @@ class Request(msgspec.Struct, gc=False):
     headers: Headers
     body: bytes = b""
     model: str = ""  # that it is for, once a route knows
+    read_only: str = ""  # why it may change nothing
     held: int = 0  # bytes of the budget for bodies
 
 
@@ -37,6 +39,8 @@ def reply_to(outcome: Any) -> Reply:
     """From a reply, an exception, or what a route gives to be sent as JSON."""
     if isinstance(outcome, Reply):
         return outcome
+    if isinstance(outcome, OSError) and outcome.errno in SHORTAGES:
+        outcome = Unavailable(f"the server is short of resources ({outcome.strerror}): try again shortly")
     if isinstance(outcome, PassonceError):
         more = b"retry-after: 1\r\n" if isinstance(outcome, Unavailable) else b""
         more += b"www-authenticate: Bearer\r\n" if isinstance(outcome, Unauthorized) else b""

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 
 from passonce import readers
 from passonce.errors import BadInput, shown
+from passonce.ingest.bodies import PACKED
 from passonce.server.http.messages import Request
 
 Options = Mapping[str, str]
@@ -22,6 +23,7 @@ MEDIA_TYPES = {
     "text/csv": "csv",
     "text/tab-separated-values": "tsv",
     "application/vnd.apache.parquet": "parquet",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
 }
 
 
@@ -31,6 +33,8 @@ class Shared:
 
     model: str
     options: Options
+    read_only: str
+    packed: bool  # whether a small body can hold many examples
 
 
 class Query(NamedTuple):
@@ -39,13 +43,13 @@ class Query(NamedTuple):
 
 
 def query_of(request: Request) -> Query:
-    query = _parsed(request.query, request.headers.get(b"content-type", b""))
+    query = _parsed(request.query, request.headers.get(b"content-type", b""), request.read_only)
     request.model = query.shared.model
     return query
 
 
 @functools.lru_cache(maxsize=256)
-def _parsed(query: bytes, content_type: bytes) -> Query:
+def _parsed(query: bytes, content_type: bytes, read_only: str) -> Query:
     """The options, with `format` filled in from the Content-Type."""
     try:
         options = dict(parse_qsl(query.decode(), keep_blank_values=True, errors="strict"))
@@ -56,9 +60,9 @@ def _parsed(query: bytes, content_type: bytes) -> Query:
     media_type = content_type.decode("latin-1").partition(";")[0].strip().lower()
     options["format"] = "json" if "x" in options else options.get("format", MEDIA_TYPES.get(media_type, "json"))
     own = {key: options.pop(key) for key in OWN_KEYS if key in options}
-    return Query(_shared(**options), own)
+    return Query(_shared(read_only, **options), own)
 
 
 @functools.lru_cache(maxsize=2048)
-def _shared(model: str = "default", **options: str) -> Shared:
-    return Shared(model, options)
+def _shared(read_only: str, model: str = "default", **options: str) -> Shared:
+    return Shared(model, options, read_only, options["format"] in PACKED)

@@ -7,12 +7,10 @@ from passonce.errors import BadInput, NotFound
 from passonce.ingest import bodies
 from passonce.ingest.bodies import Body
 from passonce.model import Model
-from passonce.readers import Reading
 from passonce.server.http.messages import SMALL_BODY, Request
 from passonce.server.http.query import Shared, query_of
 from passonce.server.models import Models
 from passonce.server.routes.groups import Groups
-from passonce.spec import Task
 from passonce.state import Json
 from passonce.store.events import Learn
 
@@ -23,39 +21,41 @@ class Learning:
         self.groups: Groups[Shared, Body] = Groups(self._learn)
 
     def __call__(self, request: Request) -> asyncio.Future[Json]:
-        query, data = query_of(request), request.body
-        if query.own:
-            raise BadInput(f"{next(iter(query.own))}= is for /predict; /learn takes its examples in the body")
+        (shared, own), data = query_of(request), request.body
+        if own:
+            raise BadInput(f"{next(iter(own))}= is for /predict; /learn takes its examples in the body")
         if not data or data.isspace():
             raise BadInput('the body is empty: send examples, such as {"x": {"age": 31}, "y": "yes"}')
         body = Body(data, bodies.key_of(request.headers.get(b"idempotency-key")))
-        if len(data) > SMALL_BODY:
-            return asyncio.create_task(self._learn_alone(query.shared, body))
-        return self.groups.join(query.shared, body)
+        if len(data) > SMALL_BODY or shared.packed:
+            return asyncio.create_task(self._learn_alone(shared, body))
+        return self.groups.join(shared, body)
 
     async def _learn_alone(self, shared: Shared, body: Body) -> Json:
-        (outcome,) = await self._learn(shared, [body])
+        async with self.models.room_for(len(body.data), shared.packed):
+            (outcome,) = await self._learn(shared, [body])
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
 
     async def _learn(self, shared: Shared, group: list[Body]) -> list[Any]:
-        name, options = shared.model, shared.options
+        name, store = shared.model, self.models.store
         try:
             model, new = await self.models.model(name), False
         except NotFound:
-            self.models.store.check_room(name)
+            store.check_new(name)
             model, new = Model(), True
-        reading, task = model.reading(options), bodies.task_of(options.get("task"))
-        size = max(len(body.data) for body in group)
-        event, errors = await self.models.off_loop(size, _read_for_new if new else bodies.read, group, reading, task)
+        reading, task = self.models.reading(model, shared.options), bodies.task_of(shared.options.get("task"))
+
+        def read() -> tuple[Learn | None, dict[int, BadInput]]:
+            event, errors = bodies.read(group, reading, task, lambda batch: store.check_growth(name, model, batch))
+            alone = (
+                new and len(group) == 1 and not reading.skip
+            )  # if it is sure to be refused, it leaves no name behind
+            if event and alone and (faults := model.check(event.batch, task)):
+                raise event.batch.fault(min(faults), faults[min(faults)])
+            return event, errors
+
+        event, errors = await self.models.off_loop(len(group[0].data) > SMALL_BODY or shared.packed, read)
         replies = iter(await self.models.submit(name, event) if event else ())
         return [errors[n] if n in errors else next(replies) for n in range(len(group))]
-
-
-def _read_for_new(group: list[Body], reading: Reading, task: Task | None) -> tuple[Learn | None, dict[int, BadInput]]:
-    """As `bodies.read`, but a request that is sure to be refused leaves no new name behind."""
-    event, errors = bodies.read(group, reading, task)
-    if event and len(group) == 1 and (faults := Model().check(event.batch, task)) and not reading.skip:
-        raise event.batch.fault(min(faults), faults[min(faults)])
-    return event, errors

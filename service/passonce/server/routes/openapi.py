@@ -71,6 +71,11 @@ SPEC_BODY = {
         )
     }
 }
+PATCH_BODY = {
+    "requestBody": {
+        "content": _json({"type": "object"}, wait={"pending": {"seconds": 86400}}, ignore={"columns": {"id": "ignore"}})
+    }
+}
 SNAPSHOT_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 }

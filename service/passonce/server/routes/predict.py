@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from passonce import limits, readers
+from passonce import readers
 from passonce.data.batch import Batch, Labels
-from passonce.errors import BadInput, Conflict, TooLarge, Unavailable, shown
+from passonce.errors import BadInput, Conflict, Forbidden, TooLarge, Unavailable, shown
 from passonce.ingest.bodies import can_group
 from passonce.readers import Reading
 from passonce.server.http.messages import SMALL_BODY, Request
@@ -42,53 +42,62 @@ class Predicting:
         return self._predict(shared, data)
 
     def _predict(self, shared: Shared, data: bytes) -> asyncio.Future[Json]:
-        if len(data) > SMALL_BODY:
-            return asyncio.create_task(self._predict_alone(shared.model, shared.options, data))
+        if len(data) > SMALL_BODY or shared.packed:
+            return asyncio.create_task(self._predict_large(shared, data))
         return self.groups.join(shared, data)
 
+    async def _predict_large(self, shared: Shared, data: bytes) -> Json:
+        async with self.models.room_for(len(data), shared.packed):
+            return await self._predict_alone(shared, data, large=True)
+
     async def _predict_group(self, shared: Shared, bodies: list[bytes]) -> list[Any]:
-        name, options = shared.model, shared.options
-        hosted = await self.models.get(name)
-        reading = hosted.require_model().reading(options, labelled=False)
-        if can_group(reading) and not _explains(options):
+        hosted = await self.models.get(shared.model)
+        reading = hosted.require_model().reading(shared.options, labelled=False)
+        if can_group(reading) and not _explains(shared.options):
             try:
-                return await self._predict_together(hosted, reading, bodies)
-            except BadInput:
+                return await self._predict_together(shared, hosted, reading, bodies)
+            except (BadInput, Forbidden):
                 if len(bodies) == 1:
                     raise
-        alone = (self._predict_alone(name, options, body) for body in bodies)
-        return await asyncio.gather(*alone, return_exceptions=True)
+        return await asyncio.gather(*(self._predict_alone(shared, body) for body in bodies), return_exceptions=True)
 
-    async def _predict_together(self, hosted: HostedModel, reading: Reading, bodies: list[bytes]) -> list[Json]:
+    async def _predict_together(
+        self, shared: Shared, hosted: HostedModel, reading: Reading, bodies: list[bytes]
+    ) -> list[Json]:
         batch, counts, singles = readers.read_many(bodies, reading)
-        answers, version = _predict_now(hosted, batch) or await asyncio.to_thread(_predict_in_slices, hosted, batch)
-        await self._remember(hosted, batch, answers)
+        room = self.models.budget.room
+        answers, version = _predict_now(hosted, batch) or await asyncio.to_thread(
+            _predict_in_slices, hosted, batch, room
+        )
+        await self._remember(shared, batch, answers, version)
         return [
             _worded(answers[stop - count : stop], single, version)
             for stop, count, single in zip(accumulate(counts), counts, singles)
         ]
 
-    async def _predict_alone(self, name: str, options: Options, data: bytes) -> Json:
-        hosted, explain = await self.models.get(name), _explains(options)
-        reading = hosted.require_model().reading(options, labelled=False)
+    async def _predict_alone(self, shared: Shared, data: bytes, large: bool = False) -> Json:
+        hosted, explain = await self.models.get(shared.model), _explains(shared.options)
+        reading = self.models.reading(hosted.require_model(), shared.options, labelled=False)
 
         def work() -> tuple[readers.Parsed, list[Any], int]:
             parsed = readers.read(data, reading)
             encode = not (parsed.single or parsed.batch.ids)
-            return parsed, *_predict_in_slices(hosted, parsed.batch, explain, encode)
+            return parsed, *_predict_in_slices(hosted, parsed.batch, self.models.budget.room, explain, encode)
 
-        parsed, answers, version = await self.models.off_loop(len(data), work)
-        await self._remember(hosted, parsed.batch, answers)
+        parsed, answers, version = await self.models.off_loop(large, work)
+        await self._remember(shared, parsed.batch, answers, version)
         skipped = {"skipped": parsed.skipped, "reasons": [reason.as_json() for reason in parsed.reasons]}
         return _worded(answers, parsed.single and not parsed.skipped, version) | (skipped if reading.skip else {})
 
-    async def _remember(self, hosted: HostedModel, batch: Batch, answers: list[Json]) -> None:
+    async def _remember(self, shared: Shared, batch: Batch, answers: list[Json], version: int) -> None:
         rows = [row for row, id_ in enumerate(batch.ids or ()) if id_ is not None]
+        if rows and shared.read_only:
+            raise Forbidden(shared.read_only)
         if rows:
             named = batch if len(rows) == len(batch) else batch.take(np.array(rows))
             named = Batch(named.x, Labels.of([None] * len(rows)), named.weights, named.lines, named.ids)
             served = [{k: v for k, v in answers[row].items() if k != "explanation"} for row in rows]
-            await self.models.submit(hosted.name, Remember(named, served, time.time()))
+            await self.models.submit(shared.model, Remember(named, served, time.time(), version))
 
     async def _predict_from(self, asked: str, shared: Shared, data: bytes) -> Json:
         """Predict once the model has reached the version asked for."""
@@ -132,7 +141,7 @@ def _predict_now(hosted: HostedModel, batch: Batch) -> tuple[list[Json], int] | 
 
 
 def _predict_in_slices(
-    hosted: HostedModel, batch: Batch, explain: bool = False, encode: bool = False
+    hosted: HostedModel, batch: Batch, room: int, explain: bool = False, encode: bool = False
 ) -> tuple[list[Any], int]:
     """The answers reflect at least the version given. Encoded, they take a fraction of the memory."""
     answers: list[Any] = []
@@ -142,7 +151,7 @@ def _predict_in_slices(
             version = version if start else hosted.require_model().version
             part = _answers(hosted, batch.slice(start, stop), explain)
         text = msgspec.json.encode(part)
-        if (size := size + len(text) * (1 if encode else 8)) > limits.REPLY_BYTES:
+        if (size := size + len(text) * (1 if encode else 8)) > room:
             raise TooLarge(f"the reply would be too large: send at most {start:,} examples at once")
         answers += [msgspec.Raw(text[1:-1])] if encode else part
     return answers, version

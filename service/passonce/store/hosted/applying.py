@@ -1,22 +1,38 @@
 """`apply` is the one way that a hosted model changes: live, in recovery and on a replica."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from passonce.errors import BadInput, Conflict, PassonceError
-from passonce.model import Model
+import msgspec
+
+from passonce import packing
+from passonce.errors import BadInput, Conflict, PassonceError, shown
+from passonce.model import SNAPSHOT, SNAPSHOT_VERSION, Model
+from passonce.state import Json
 from passonce.store import events
 from passonce.store.hosted import challengers, learning
+from passonce.store.hosted.comparison import Comparison
 from passonce.store.hosted.learning import FAILED, Failed
 from passonce.store.hosted.model import Cursor, HostedModel
 
 WHOLE = -1  # in place of a part's number: the event as a whole
+DIGEST_BYTES = 2**19  # kept for each source
+LIVE_KEYS = ("pending", "horizon", "threshold", "follows", "label", "columns", "decimal", "date_order", "table_width")
+
+
+class Kept(NamedTuple):
+    snapshot: Json  # its description
+    fed: int
+    followed: int  # how many of its leader's examples it holds
 
 
 def apply(hosted: HostedModel, event: events.Event) -> Any:
     """The event's outcome, which is an error if it was refused; for a `Learn`, a list of one for each part."""
     step = hosted.steps = hosted.steps + 1
     try:
-        if WHOLE in hosted.poisoned.get(step, ()) and not isinstance(event, events.Learn):
+        if hosted.fed >= hosted.most_fed:
+            return []
+        passed_over = hosted.refusing and not isinstance(event, events.Streamed)  # the stream must move on
+        if (passed_over or WHOLE in hosted.poisoned.get(step, ())) and not isinstance(event, events.Learn):
             raise BadInput(FAILED)
         return HANDLERS[type(event)](hosted, event)
     except PassonceError as refusal:
@@ -25,6 +41,41 @@ def apply(hosted: HostedModel, event: events.Event) -> Any:
         raise
     except Exception as error:
         raise Failed(step, WHOLE) from error
+
+
+def patched(model: Model, keys: Json) -> Model:
+    """An empty model with this one's spec, so changed. A key may be given the value that it has."""
+    spec = msgspec.to_builtins(model.spec)
+    for key, value in keys.items():
+        if key not in LIVE_KEYS and value != spec.get(key, getattr(model.spec, key, ())):
+            can = f"PATCH takes {', '.join(LIVE_KEYS)}"
+            raise Conflict(f"{shown(key)} cannot change while a model keeps what it has learned: {can}")
+    return Model(_merged(spec, keys))
+
+
+def _merged(old: Any, new: Any) -> Any:
+    """As a JSON Merge Patch (RFC 7396): objects are merged, and null removes a key."""
+    if not isinstance(new, dict):
+        return new
+    old = old if isinstance(old, dict) else {}
+    merged = old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return {key: value for key, value in merged.items() if value is not None}
+
+
+def _patch(hosted: HostedModel, event: events.Patch) -> None:
+    model = hosted.require_model()
+    spec = patched(model, event.keys).spec
+    with hosted.lock:
+        if spec.follows != model.spec.follows:
+            hosted.comparison = Comparison(spec.follows, event.since) if spec.follows else None
+        model.spec = spec
+
+
+def _reset_metrics(hosted: HostedModel, _: events.ResetMetrics) -> None:
+    with hosted.lock:
+        hosted.require_model().reset_metrics()
+        if hosted.comparison:
+            hosted.comparison.restart()
 
 
 def _create(hosted: HostedModel, event: events.Create) -> bool:
@@ -38,8 +89,12 @@ def _create(hosted: HostedModel, event: events.Create) -> bool:
     return old is None
 
 
-def _restore(hosted: HostedModel, event: events.Restore) -> None:
-    hosted.install(Model.from_bytes(event.snapshot.data), event.since)
+def _restore(hosted: HostedModel, event: events.Restore) -> Json | None:
+    """The snapshot that undoes it."""
+    model = Model.from_bytes(event.snapshot.data)
+    rollback = _keep(hosted, events.Keep(event.rollback, "restore")) if event.rollback and hosted.model else None
+    hosted.install(model, event.since)
+    return rollback.snapshot if rollback else None
 
 
 def _delete(hosted: HostedModel, _: events.Delete) -> None:
@@ -48,15 +103,14 @@ def _delete(hosted: HostedModel, _: events.Delete) -> None:
         hosted.snapshots.clear()
 
 
-def _keep(hosted: HostedModel, event: events.Keep) -> int:
-    """How many of its leader's examples the snapshot holds."""
-    model = hosted.require_model()
+def _keep(hosted: HostedModel, event: events.Keep) -> Kept:
+    model, snapshot = hosted.require_model(), {}
     hosted.held = [] if event.hold else hosted.held
     if hosted.snapshots:
         with hosted.lock:
             state = model.state()
-        hosted.snapshots.keep(event.id, event.reason, state)
-    return hosted.comparison.followed if hosted.comparison else 0
+        snapshot = hosted.snapshots.keep(event.id, event.reason, state)
+    return Kept(snapshot, hosted.fed, hosted.comparison.followed if hosted.comparison else 0)
 
 
 def _discard(hosted: HostedModel, event: events.Discard) -> None:
@@ -66,7 +120,7 @@ def _discard(hosted: HostedModel, event: events.Discard) -> None:
 
 def _adopt(hosted: HostedModel, event: events.Adopt) -> None:
     steps = hosted.steps
-    hosted.load(event.checkpoint.tobytes())
+    hosted.restore(packing.unpack(event.checkpoint.tobytes(), SNAPSHOT, SNAPSHOT_VERSION)[0])
     hosted.steps = steps  # they number this server's own journal
 
 
@@ -81,6 +135,10 @@ def _streamed(hosted: HostedModel, event: events.Streamed) -> list[Any]:
     for notice in event.notices:
         hosted.warn(*notice)
     hosted.cursors = hosted.cursors | {event.source: Cursor(event.position, refused)}
+    if event.digests is not None:
+        digests = hosted.digests.setdefault(event.source, bytearray())
+        digests += event.digests.data
+        del digests[:-DIGEST_BYTES]
     hosted.dead_letters += len(refused)
     return outcomes
 
@@ -90,6 +148,10 @@ HANDLERS: dict[type, Any] = {
     events.Remember: learning.remember,
     events.Expire: learning.expire,
     events.Follow: challengers.follow,
+    events.Shadow: challengers.shadow,
+    events.Copy: challengers.copy,
+    events.Patch: _patch,
+    events.ResetMetrics: _reset_metrics,
     events.Promote: challengers.promote,
     events.Create: _create,
     events.Restore: _restore,

@@ -1,10 +1,14 @@
 """A challenger's place in the stream of the model that it follows, and how the two score on the same examples."""
 
+from collections.abc import Sequence
+from itertools import takewhile
+
 import msgspec
 import numpy as np
 
 from passonce.metrics.losses import Losses
 from passonce.state import Json
+from passonce_kernels.arrays import Floats
 
 
 class Comparison(msgspec.Struct):
@@ -13,16 +17,39 @@ class Comparison(msgspec.Struct):
     missed: int = 0  # because it fell too far behind
     refused: int = 0
     compared: int = 0
-    own: dict[str, float] = {}  # sums of the losses that both models have
+    weight: float = 0.0  # of those
+    own: dict[str, float] = {}  # weighted sums of the losses that both models have
     live: dict[str, float] = {}
+    asked: int = 0  # of the leader's predictions with an id
+    answers: dict[str, tuple[float, Json]] = {}  # by id, oldest first: when it was asked, and what it said
 
-    def add(self, own: Losses, live: Losses) -> None:
+    def note_answers(self, ids: Sequence[str | None], answers: list[Json], time: float, oldest: float) -> None:
+        """Keep what the challenger would have served, for as long as the leader waits for those labels."""
+        for expired in list(takewhile(lambda id_: self.answers[id_][0] < oldest, self.answers)):
+            del self.answers[expired]
+        for id_, answer in zip(ids, answers):
+            self.answers.pop(id_ or "", None)
+            self.answers[id_ or ""] = time, answer
+
+    def take_answers(self, ids: Sequence[str | None]) -> list[Json | None]:
+        return [self.answers.pop(id_ or "", (0, None))[1] for id_ in ids]
+
+    def add(self, own: Losses, live: Losses, weights: Floats) -> None:
+        """Rows of weight 0 are left out."""
         for name in sorted(own.keys() & live.keys()):
             for sums, losses in ((self.own, own), (self.live, live)):
-                sums[name] = float(np.cumsum([sums.get(name, 0.0), *losses[name].tolist()])[-1])  # one by one, so uncut
-        self.compared += len(next(iter(own.values()), ()))
+                sums[name] = _sum(sums.get(name, 0.0), weights * losses[name])
+        self.weight, self.compared = _sum(self.weight, weights), self.compared + int(np.count_nonzero(weights))
+
+    def restart(self) -> None:
+        self.compared, self.weight, self.own, self.live = 0, 0.0, {}, {}
 
     def report(self) -> Json:
-        own, live = ({name: total / self.compared for name, total in sums.items()} for sums in (self.own, self.live))
+        own, live = ({k: v / self.weight for k, v in sums.items() if self.weight} for sums in (self.own, self.live))
         counts = {"examples": self.compared, "missed": self.missed, "refused": self.refused}
         return {"with": self.leader, **counts, "challenger": own, "live": live}
+
+
+def _sum(total: float, more: Floats) -> float:
+    """One by one, so that where the rows were cut changes no bit."""
+    return float(np.cumsum(np.concatenate([[total], more]))[-1])

@@ -1,7 +1,7 @@
 """Learning requests, each whole and once, and late labels."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -14,8 +14,9 @@ from passonce.metrics.losses import Losses, joined
 from passonce.model import Model
 from passonce.spec import Task
 from passonce.state import Json
-from passonce.store.events import Expire, Follow, Learn, Part, Remember
+from passonce.store.events import Expire, Follow, Learn, Part, Remember, Shadow
 from passonce.store.hosted.model import HostedModel
+from passonce_kernels.arrays import Ints
 
 REASONS = 10  # listed for skipped rows
 EXPIRED_AT_ONCE = 10_000
@@ -31,12 +32,12 @@ class Failed(Exception):
 
 def learn(hosted: HostedModel, event: Learn) -> list[Json | PassonceError]:
     poisoned, parts = hosted.poisoned.get(hosted.steps, ()), event.parts
-    if len(parts) > 1 and not poisoned and (replies := _learn_together(hosted, event)):
+    if len(parts) > 1 and not (poisoned or hosted.refusing) and (replies := _learn_together(hosted, event)):
         return replies
     outcomes: list[Json | PassonceError] = []
     for n, stop in enumerate(accumulate(part.rows for part in parts)):
         try:
-            if n in poisoned:
+            if n in poisoned or hosted.refusing:
                 raise BadInput(FAILED)
             outcomes.append(_learn_part(hosted, event.batch.slice(stop - parts[n].rows, stop), parts[n]))
         except PassonceError as refusal:
@@ -47,9 +48,14 @@ def learn(hosted: HostedModel, event: Learn) -> list[Json | PassonceError]:
 
 
 def remember(hosted: HostedModel, event: Remember) -> None:
-    if event.batch.input != hosted.require_model().learner.input:
+    model, batch = hosted.require_model(), event.batch
+    if batch.input != model.learner.input:
         raise Conflict("the model was replaced by one that takes other input: predict again")
-    hosted.waiting.add(event.batch, event.served, [event.time] * len(event.batch))
+    since = 0 if event.version is None else max(model.version - event.version, 0)
+    hosted.waiting.add(batch, event.served, [event.time] * len(batch), [hosted.fed - since] * len(batch))
+    if hosted.forward:
+        hosted.forward(Shadow(hosted.name, hosted.asked, batch, hosted.fed, event.time, hosted.waiting.oldest))
+    hosted.asked += len(batch)
     if early := hosted.waiting.past(limits.PENDING_BYTES):
         hosted.warn("pending", "too many ids waited for labels, so the oldest expired early: lower pending.seconds")
         _give_up(hosted, early)
@@ -59,22 +65,34 @@ def expire(hosted: HostedModel, event: Expire) -> None:
     _give_up(hosted, hosted.waiting.older_than(event.time - hosted.pending.seconds, EXPIRED_AT_ONCE))
 
 
-def feed(hosted: HostedModel, batch: Batch, task: Task | None, live: Losses | None = None) -> None:
-    """Learn rows that passed the check, a time slice at a time, and pass them on to any challengers."""
-    model, batch, runs = hosted.require_model(), batch.counted(), []
-    served = hosted.waiting.remove(batch.ids) if batch.ids and hosted.waiting else None
-    for start, stop in hosted.learning.slices(len(batch)):
+def feed(hosted: HostedModel, batch: Batch, task: Task | None) -> None:
+    """Learn rows that passed the check, and pass them on to any challengers."""
+    batch = batch.counted()
+    served, delays = hosted.waiting.remove(batch.ids, hosted.fed) if batch.ids and hosted.waiting else (None, None)
+    pass_on(hosted, batch, [losses for _, losses in learn_slices(hosted, batch, task, served, delays)], delays)
+
+
+def learn_slices(
+    hosted: HostedModel, batch: Batch, task: Task | None, served: list[Json | None] | None, delays: Ints | None
+) -> Iterator[tuple[slice, Losses]]:
+    """Yields each time slice's rows and their losses."""
+    model = hosted.require_model()
+    for start, stop in hosted.learning.slices(min(len(batch), hosted.most_fed - hosted.fed), model.learner.patience):
+        part, rows = slice(start, stop), batch.slice(start, stop)
         with hosted.lock:
-            runs.append(learn_or_fail(model, batch.slice(start, stop), served and served[start:stop], task))
-            if live and hosted.comparison:
-                hosted.comparison.add(runs[-1], {name: losses[start:stop] for name, losses in live.items()})
-    hosted.fed += len(batch)
+            losses = learn_or_fail(model, rows, served and served[part], task, None if delays is None else delays[part])
+        hosted.fed += stop - start
+        yield part, losses
+
+
+def pass_on(hosted: HostedModel, batch: Batch, runs: list[Losses], delays: Ints | None) -> None:
     if runs and hosted.held is not None:
         hosted.held.append(batch)
         if len(hosted.held) > 10_000 or sum(held.nbytes for held in hosted.held) > limits.BACKLOG_BYTES:
             hosted.held = None
     if runs and hosted.forward:
-        hosted.forward(Follow(hosted.name, hosted.fed - len(batch), batch, joined(runs), model.task))
+        task = hosted.require_model().task
+        hosted.forward(Follow(hosted.name, hosted.fed - len(batch), batch, joined(runs), task, delays))
 
 
 def acceptable(model: Model, batch: Batch, task: Task | None) -> tuple[np.ndarray, str | None]:
@@ -104,11 +122,12 @@ def _learn_together(hosted: HostedModel, event: Learn) -> list[Json | PassonceEr
     if len(set(keys)) < len(keys) or any(key in hosted.replies for key in keys):
         return None
     try:
-        batch, faults = _check(hosted, model, event.batch, parts[0].task)
+        batch, faults, unknown = _check(hosted, model, event.batch, parts[0].task)
     except BadInput:
         return None
-    if faults:
+    if faults or (unknown and not all(part.entry for part in parts)):
         return None
+    hosted.unmatched += len(unknown)
     by_row = list(accumulate((batch.weights > 0).tolist(), initial=model.version))
     versions = [by_row[row] for row in accumulate([part.rows for part in parts], initial=0)]
     feed(hosted, batch, parts[0].task)
@@ -119,13 +138,18 @@ def _learn_part(hosted: HostedModel, batch: Batch, part: Part) -> Json:
     if part.key is not None and part.key in hosted.replies:
         return hosted.replies[part.key]
     model = hosted.require_model() if part.entry else hosted.model or Model()
-    batch, faults = _check(hosted, model, batch, part.task)
+    batch, faults, unknown = _check(hosted, model, batch, part.task)
+    if not part.entry:  # in a stream, a label that overtakes its prediction or comes twice is nobody's mistake
+        faults, unknown = faults | unknown, {}
     reasons = [batch.fault(row, faults[row]) for row in sorted(faults)[:REASONS]]
     if reasons and not part.skip:
         raise reasons[0]
-    hosted.model, before = model, model.version
+    created, hosted.model, before = hosted.model is None, model, model.version
+    hosted.unmatched += len(unknown)
     feed(hosted, batch.without(list(faults)), part.task)
-    return _reply(hosted, part, before, model.version, len(faults), reasons)
+    reply = _reply(hosted, part, before, model.version, len(faults), reasons)
+    reply |= {"created": True} if created else {}
+    return reply
 
 
 def _reply(
@@ -142,13 +166,13 @@ def _reply(
     return reply
 
 
-def _check(hosted: HostedModel, model: Model, batch: Batch, task: Task | None) -> tuple[Batch, Faults]:
-    """The batch with its late labels joined to their examples, and the rows that cannot be learned."""
+def _check(hosted: HostedModel, model: Model, batch: Batch, task: Task | None) -> tuple[Batch, Faults, Faults]:
+    """The batch with its late labels joined to their examples, the rows that are bad, and the unknown ids."""
     batch, unknown = hosted.waiting.fill(batch) if batch.input == model.learner.input else (batch, {})
     if unknown:  # at weight 0 they are not looked at, and so decide neither the task nor the classes
         batch = dataclasses.replace(batch, weights=batch.weights.copy())
         batch.weights[list(unknown)] = 0
-    return batch, model.check(batch, task) | unknown
+    return batch, model.check(batch, task), unknown
 
 
 def _give_up(hosted: HostedModel, ids: list[str]) -> None:
@@ -159,4 +183,4 @@ def _give_up(hosted: HostedModel, ids: list[str]) -> None:
         if reason:
             hosted.warn("pending", reason)
         feed(hosted, labelled.take(rows), None)
-    hosted.waiting.remove(ids)
+    hosted.waiting.remove(ids, 0)

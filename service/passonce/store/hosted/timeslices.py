@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 SLICE_SECONDS = 0.005
 
@@ -33,10 +33,12 @@ class Slicer:
     def __init__(self) -> None:
         self.rows = 0  # that fit in a slice, as last measured
 
-    def slices(self, count: int) -> Iterator[tuple[int, int]]:
+    def slices(self, count: int, most: Callable[[], int] | None = None) -> Iterator[tuple[int, int]]:
+        """`most` is asked before each slice how many rows it may have."""
         start = 0
         while start < count:
-            stop, began = min(start + (self.rows or 4), count), time.thread_time()
+            rows = min(self.rows or 4, max(most(), 1)) if most else self.rows or 4
+            stop, began = min(start + rows, count), time.thread_time()
             yield start, stop
             self.record(stop - start, time.thread_time() - began)
             start = stop

@@ -11,6 +11,7 @@ import numpy as np
 from passonce.data.batch import Batch, Faults
 from passonce.errors import shown
 from passonce.state import Json, State, Stored
+from passonce_kernels.arrays import Ints
 
 GROUP = 256  # rows kept in one batch, so that taking one out costs the same however many wait
 
@@ -27,6 +28,7 @@ class Entry(NamedTuple):
     row: int
     served: Json
     time: float
+    fed: int  # how many examples had been learned when it was predicted
     cost: int  # in bytes, roughly
 
 
@@ -39,12 +41,12 @@ class Waiting:
     def __len__(self) -> int:
         return len(self.entries)
 
-    def add(self, batch: Batch, served: Sequence[Json], times: Sequence[float]) -> None:
+    def add(self, batch: Batch, served: Sequence[Json], times: Sequence[float], fed: Sequence[int]) -> None:
         """Remember these rows, which all have ids. One that waits already is replaced."""
         if len(batch) > GROUP:  # by halves, since each `take` goes through all the names
             for rows in np.array_split(np.arange(len(batch)), 2):
                 half = slice(rows[0], rows[-1] + 1)
-                self.add(batch.take(rows), served[half], times[half])
+                self.add(batch.take(rows), served[half], times[half], fed[half])
             return
         group = Group(batch)
         costs = (1000 + 50 * np.diff(batch.x.indptr)).tolist()
@@ -54,7 +56,7 @@ class Waiting:
             if id_ in self.entries:
                 replaced.append(self.entries.pop(id_))
             cost = costs[row] + sum(80 * len(part) for part in served[row].values() if isinstance(part, dict | list))
-            self.entries[id_] = Entry(group, row, served[row], times[row], cost)
+            self.entries[id_] = Entry(group, row, served[row], times[row], fed[row], cost)
             self.bytes += cost
         self._release(replaced)
 
@@ -78,11 +80,12 @@ class Waiting:
         x = type(batch.x).join([batch.x, _gather(list(found.values())).x]).take(order)
         return dataclasses.replace(batch, x=x, bare=None), faults
 
-    def remove(self, ids: Sequence[str | None]) -> list[Json | None]:
-        """Stop waiting for these ids. Returns the prediction served for each, or None for one that did not wait."""
+    def remove(self, ids: Sequence[str | None], fed: int) -> tuple[list[Json | None], Ints]:
+        """Stop waiting for these ids, which are learned next. Gives what was served for each, and with what delay."""
         entries = [None if id_ is None else self.entries.pop(id_, None) for id_ in ids]
         self._release([entry for entry in entries if entry])
-        return [entry and entry.served for entry in entries]
+        delays = [max(fed + row - entry.fed, 0) + 1 if entry else 0 for row, entry in enumerate(entries)]
+        return [entry and entry.served for entry in entries], np.array(delays, np.int64)
 
     def rows(self, ids: Sequence[str]) -> Batch:
         return _gather([self.entries[id_] for id_ in ids])
@@ -103,6 +106,7 @@ class Waiting:
     def state(self) -> State:
         return {
             str(n): {"batch": _gather(run).state(), "served": [e.served for e in run], "times": [e.time for e in run]}
+            | {"fed": [e.fed for e in run]}
             for n, run in enumerate(self._runs())
         }
 
@@ -110,7 +114,9 @@ class Waiting:
         for n in range(len(stored.state)):
             run = stored.part(str(n))
             batch = Batch.restored(run.part("batch"))
-            self.add(batch, run.value("served", list[Json]), run.value("times", list[float]))
+            self.add(
+                batch, run.value("served", list[Json]), run.value("times", list[float]), run.value("fed", list[int])
+            )
 
     def _runs(self) -> Iterator[list[Entry]]:
         entries = iter(self.entries.values())
