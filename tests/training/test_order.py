@@ -90,3 +90,17 @@ def test_rows_wait_on_disk_only_while_in_doubt_and_keep_their_order(tmp_path, mo
     batches = passes.Passes(model, Plan(), None).arranged(passes.slices([whole], 100), 1)
     assert np.concatenate([batch.lines for batch in batches]).tolist() == whole.lines.tolist()
     assert sum(waited) == run
+
+
+def test_sorted_amounts_may_begin_with_a_whole_file_of_zeros(tmp_path):
+    paths = [write(tmp_path / f"{n}.jsonl", y) for n, y in enumerate([np.zeros(500, int), np.sort(AMOUNTS)])]
+    trained = train(Model(SGD), Files(paths, {}), Plan())
+    assert trained.was_sorted and trained.model.task == "regression" and are_sorted(Model(SGD), Files(paths, {}))
+
+
+def test_rows_that_are_skipped_or_weigh_nothing_do_not_count(tmp_path):
+    rows = [{"x": {"n": 1}, "y": int(n >= 100)} for n in range(200)]
+    others = [[{"x": {"n": 1}}, {"x": {"n": 1}, "y": n % 2, "weight": 0}] for n in range(200)]
+    (path := tmp_path / "a.jsonl").write_text("\n".join(json.dumps(r) for a, b in zip(rows, others) for r in (a, *b)))
+    (empty := tmp_path / "b.jsonl").write_text(json.dumps(others[0][1]))
+    assert train(Model(SGD), Files([str(path), str(empty)], {"on_error": "skip"}), Plan()).was_sorted

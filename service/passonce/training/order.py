@@ -4,7 +4,7 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Features
-from passonce.data.classes import Classes, label_faults, quantities, task_of
+from passonce.data.classes import Classes, label_faults, quantities
 from passonce.model import Model
 from passonce_kernels.arrays import DATES, HOLDS, KIND_SHIFT, NUMBER, Floats
 
@@ -38,34 +38,41 @@ class Trend:
 
 
 class LabelOrder:
-    """Classes are numbered as they first appear, so sorted labels only rise, like a sorted quantity."""
+    """Classes are numbered as they first appear, so sorted labels only rise, like a sorted quantity.
+
+    Labels are followed both ways until the task is sure: amounts that are sorted may begin with a long run of 0.
+    """
 
     def __init__(self, model: Model, files: int) -> None:
-        self.task, self.classes, self.counts = model.task, Classes(model.spec.exact_labels), np.zeros(limits.CLASSES)
-        self.labels, self.most_turns = Trend(), TURNS * files
+        self.model, self.classes, self.counts = model, Classes(model.spec.exact_labels), np.zeros(limits.CLASSES)
+        self.as_classes, self.as_quantities, self.most_turns = Trend(), Trend(), TURNS * files
         self.dates: dict[int, Trend] = {}  # by key
-        self.possible = model.learner.supervised
+        self.possible, self.regression = model.learner.supervised, False
+
+    @property
+    def labels(self) -> Trend:
+        return self.as_quantities if self.regression else self.as_classes
 
     def add(self, batch: Batch) -> bool:
         """Whether the labels may still prove sorted."""
-        batch = batch.counted()
-        if not self.possible or batch.y.absent().all():
-            return self.possible
-        self.task = self.task or task_of(batch.y[int(batch.y.absent().argmin())])
-        batch = batch.without(list(label_faults(batch.y, self.task or "regression")))
-        if self.task == "classification":
-            self._add_classes(batch)
-        else:
-            self.labels.add(quantities(batch.y))
-            self._add_dates(batch.x)
+        if not self.possible:
+            return False
+        batch, task = batch.counted(), self.model.task
+        numbers = quantities(batch.y)
+        self.regression |= task == "regression" if task else bool((numbers % 1 > 0).any())
+        self.as_quantities.add(numbers[~np.isnan(numbers)])
+        if not self.regression:
+            self._add_classes(batch.without(list(label_faults(batch.y, "classification"))))
         self.possible &= self.labels.turns <= self.most_turns
+        if self.possible:
+            self._add_dates(batch.x)
         return self.possible
 
     def is_sorted(self) -> bool:
         """The verdict, once all has been read. A quantity that a date moves with is a series, whose order is true."""
         if not self.possible or self.labels.count < FEWEST:
             return False
-        if not self.classes:
+        if self.regression:
             is_series = any(0 < ONE_WAY * date.steps <= date.steps - date.turns for date in self.dates.values())
             return not is_series and self.labels.steps > CLEARER * self.labels.turns
         rows, needed = self.counts.sum(), len(self.classes) - 1  # any order changes class that often
@@ -79,9 +86,9 @@ class LabelOrder:
             for row in arrivals:
                 self.classes.add(batch.y[row])
             self.counts += np.bincount(numbers.astype(np.int64), minlength=limits.CLASSES)
-            self.labels.add(numbers)
+            self.as_classes.add(numbers)
 
     def _add_dates(self, x: Features) -> None:
         trends = x.names.keys[(x.names.about[:, HOLDS] == DATES) & (x.names.keys >> KIND_SHIFT == NUMBER)]
-        for key in np.unique(trends).tolist() if self.labels.turns <= self.most_turns else ():
+        for key in np.unique(trends).tolist():
             self.dates.setdefault(key, Trend()).add(x.values[x.keys == key])

@@ -56,7 +56,7 @@ class Passes:
             else:
                 if order and order.is_sorted():
                     self.random, self.was_sorted = np.random.default_rng(self.plan.seed), True
-                yield from self.ordered(waiting, "pass 1")
+                yield from with_task(self.model, self.ordered(waiting, "pass 1"))
         yield from batches
 
     def first(self, batches: Iterable[Batch]) -> None:
