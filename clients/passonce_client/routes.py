@@ -175,6 +175,11 @@ class Routes(Generic[Http]):
         return self._call("DELETE", self._path(), repeatable=False)
 
     @planned
+    def fields(self) -> Plan[Json]:
+        """Each field that it has learned, with its kind and how often it was seen."""
+        return self._call("GET", self._path("fields"))
+
+    @planned
     def weights(self, top: int | None = None) -> Plan[Json]:
         """The largest weights by feature name, or a dictionary's atoms."""
         return self._call("GET", self._path("weights"), {"top": top})

@@ -14,7 +14,6 @@ PassonceError
     └── DiskFull      (507)
 """
 
-import errno
 from collections.abc import Sequence
 
 
@@ -74,12 +73,6 @@ class Unavailable(PassonceError):
 
 class DiskFull(Unavailable):
     status = 507
-
-
-def disk_error(error: OSError) -> Unavailable:
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return DiskFull("the server's disk is full, so nothing was stored: free some space and send it again")
-    return Unavailable(f"the server cannot write to its disk ({error.strerror or error}), so nothing was stored")
 
 
 def shown(value: object, most: int = 60) -> str:

@@ -20,12 +20,12 @@ WEIGHTS = 2**25  # features x classes, past which a model's new features share s
 STATE_BYTES = 2**31  # what a spec may ask a learner to hold
 
 # Of a server
-MODELS = 1000
+MODELS = 20_000
 SNAPSHOT_BYTES = 2**30  # an upload
-REPLY_BYTES = 2**29
 QUEUED_BODIES = 4  # all requests under way may hold this many times the largest body
 IDEMPOTENCY_KEYS = 200_000  # the latest are remembered, for each model
 PENDING_BYTES = 2**29  # of predictions that wait for labels, for each model
 BACKLOG_BYTES = 64 * 2**20  # by which a challenger may fall behind
 JOURNAL_BYTES = 128 * 10**6  # for each model
+HISTORY_BYTES = 256 * 10**6  # for each model
 DEAD_LETTERS = 100_000

@@ -107,6 +107,7 @@ def test_a_live_model_is_changed_copied_exported_and_taken_back(client, name):
     assert [model["name"] for model in client.models(search=name, offset=1, limit=5)] == [f"{name}.2"]
     (plain := client.using(f"{name}.3")).create(learner="sgd")
     assert passonce.Model.from_bytes(plain.export()).spec.learner == "sgd"
+    assert client.fields() == learned_here(ROWS[:200]).fields()
     assert client.thresholds()["thresholds"] and not client.reset_metrics()["metrics"]
     client.learn_many(ROWS[200:])
     assert client.restore(before=then)["version"] == client.restore(before=210)["version"] == 200

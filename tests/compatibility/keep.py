@@ -71,6 +71,8 @@ def keep_data_folder(path):
             events.Keep(f"{id_}2", "requested"),
             events.Discard(f"{id_}1"),
             remember("r3"),
+            events.Patch({"pending": {"seconds": 2}}),
+            events.ResetMetrics(),
         ]:
             store.submit("Live", event).result()
         store.submit("rival", events.Expire(0)).result()

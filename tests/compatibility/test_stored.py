@@ -7,6 +7,7 @@ import pytest
 
 from passonce import Model
 from passonce.learners import LEARNERS
+from passonce.store import events
 from tests.compatibility.keep import STORED, outcome, teach
 from tests.store.stores import learn, opened
 
@@ -38,6 +39,8 @@ def test_a_data_folder_is_recovered(path, tmp_path):
     with opened(shutil.copytree(path, tmp_path / "data")) as store:
         for name, expected in json.loads(path.with_suffix(".json").read_text()).items():
             assert outcome(store.hosted(name).model, expected["probes"]) == close_to(expected)
+            assert "damage" not in [warning["kind"] for warning in store.hosted(name).model.warnings]
+        assert store.submit("rival", events.Create({"learner": "sgd", "follows": "Live"})).result() is False
         live = store.hosted("Live")
         assert live.cursors["redis"].position == {"entry": "9-0", "count": 9, "origin": "1-0 0"}
         assert list(live.replies) == ["first", "second"]

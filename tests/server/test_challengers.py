@@ -32,13 +32,13 @@ def test_a_challenger_is_compared_promoted_and_undone(service, name):
 
 def test_a_promotion_under_load_loses_no_example(service, name):
     service.create(name, {})
-    service.create(rival := f"{name}.2", {"learner": "sgd", "follows": name})
+    service.create(rival := f"{name}.2", {"learner": "sgd", "task": "classification", "follows": name})
     with ThreadPoolExecutor(1) as pool:
         sending = pool.submit(lambda: [service.learn(name, ROWS[at : at + 2]) for at in range(0, len(ROWS), 2)])
         service.reach(name, 50)
         ok(service.http.post(f"/models/{rival}/promote"))
         sending.result()
-    assert service.snapshot(name) == trained(ROWS, learner="sgd").to_bytes()
+    assert service.snapshot(name) == trained(ROWS, learner="sgd", task="classification").to_bytes()
 
 
 def test_a_cycle_or_an_unknown_leader_is_refused(service, name):

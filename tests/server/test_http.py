@@ -155,3 +155,16 @@ def test_the_openapi_examples_work(service, name):
     examples = paths["/learn"]["post"]["requestBody"]["content"]["application/json"]["examples"]
     assert service.learn(name, examples["text"]["value"])["learned"] == 2
     assert {"/predict", "/models/{name}", "/models/{name}/restore"} < set(paths)
+
+
+def test_requests_that_come_together_each_get_their_own_warnings(service, name):
+    def send(route, n):
+        row = ROWS[n] | {"x": {"aeg": 31, "ad": "a1"}} if n == 20 else ROWS[n]
+        return ok(service.http.post(route, params={"model": name}, json=row)).get("warnings")
+
+    service.learn(name, ROWS)
+    assert ok(service.http.get(f"/models/{name}/fields")) == trained(ROWS).fields()
+    with ThreadPoolExecutor(16) as pool:
+        for route in ("/predict", "/learn"):
+            warnings = list(pool.map(send, [route] * 40, range(40)))
+            assert [n for n, found in enumerate(warnings) if found] == [20] and "aeg" in str(warnings[20])

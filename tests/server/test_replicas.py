@@ -74,11 +74,11 @@ def test_late_labels_restores_and_deletes_go_through_the_log(servers, name):
 def test_a_challenger_is_promoted_everywhere(servers, name):
     one, two = servers
     one.create(name, {})
-    two.create(rival := f"{name}.2", {"learner": "sgd", "follows": name})
+    two.create(rival := f"{name}.2", {"learner": "sgd", "task": "classification", "follows": name})
     for n, at in enumerate(range(0, 600, 50)):
         servers[n % 2].learn(name, ROWS[at : at + 50])
     ok(one.http.post(f"/models/{rival}/promote"))
-    assert agreed(servers, name) == trained(ROWS, learner="sgd").to_bytes()
+    assert agreed(servers, name) == trained(ROWS, learner="sgd", task="classification").to_bytes()
 
 
 def test_new_and_long_absent_servers_start_from_a_shared_snapshot(servers, broker, serve):

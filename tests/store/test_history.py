@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import pytest
 
-from passonce import Model
-from passonce.store import events, history, recovery, snapshots, writer
+from passonce import Model, limits
+from passonce.store import events, recovery, snapshots, writer
 from tests.examples import clicks, trained
 from tests.store.stores import learn, opened, restore
 
@@ -47,11 +47,11 @@ def test_going_back_overshoots_by_at_most_a_quarter_through_a_kill(tmp_path, mon
 
 def test_a_budget_of_disk_makes_it_sparser(tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "SEGMENT_BYTES", 50_000)
-    monkeypatch.setattr(history, "HISTORY_BYTES", 5 * len(trained(ROWS, **SPEC).to_bytes()))
+    monkeypatch.setattr(limits, "HISTORY_BYTES", 5 * len(trained(ROWS, **SPEC).to_bytes()))
     with opened(tmp_path) as store:
         teach(store, (500,))
         assert (
-            0 < sum(path.stat().st_size for path in (tmp_path / "models/m/history").iterdir()) <= history.HISTORY_BYTES
+            0 < sum(path.stat().st_size for path in (tmp_path / "models/m/history").iterdir()) <= limits.HISTORY_BYTES
         )
         for point in store.writers["m"].folder.history.points:
             assert Model.from_bytes(past(store, point)).version == point.version

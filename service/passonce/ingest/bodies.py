@@ -53,7 +53,18 @@ def read(
                 body, parsed = bodies[start], readers.read(bodies[start].data, reading)
                 admit(parsed.batch)
                 reasons = tuple(reason.as_json() for reason in parsed.reasons)
-                parts.append(Part(len(parsed.batch), body.key, task, reading.skip, parsed.skipped, reasons, body.entry))
+                parts.append(
+                    Part(
+                        len(parsed.batch),
+                        body.key,
+                        task,
+                        reading.skip,
+                        parsed.skipped,
+                        reasons,
+                        body.entry,
+                        tuple(parsed.batch.notices),
+                    )
+                )
                 batches.append(parsed.batch)
                 return
             if can_group(reading):

@@ -4,6 +4,7 @@ import os
 import threading
 from collections import deque
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 
 from passonce import limits
@@ -40,7 +41,7 @@ class Budget:
         self._guard = threading.Lock()
 
     def within(self, reading: Reading) -> Reading:
-        return reading
+        return reading if reading.room <= self.room else replace(reading, room=self.room)
 
     def cost(self, size: int, packed: bool = False) -> int:
         """The most that the examples in a body of this size can take."""

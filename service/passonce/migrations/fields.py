@@ -45,7 +45,7 @@ def model(state: State) -> None:
 
 def batches_and_specs(state: State) -> None:
     """Every batch and every new model's spec, wherever a record or a checkpoint holds one."""
-    if state.get("kind") == "create":
+    if "spec" in state and state.get("kind") == "create":
         _keep_spellings(state["spec"])
     elif "features" in state and "labels" in state:
         names = state["features"]["names"]

@@ -30,6 +30,7 @@ class Part(msgspec.Struct, array_like=True, gc=False):
     skipped: int = 0  # rows that the reader left out, and why
     reasons: tuple[Json, ...] = ()
     entry: str | None = None  # its id, if it came from a stream
+    notices: tuple[Notice, ...] = ()  # the reader's
 
 
 @dataclass

@@ -10,12 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from passonce import files
+from passonce import files, limits
 from passonce.state import Json
 from passonce.store import snapshots
 
 OVERSHOOT, SLACK = 1 / 4, 1000  # going back d examples overshoots by at most OVERSHOOT * (d + SLACK)
-HISTORY_BYTES = 256 * 10**6
 STEP = 125  # examples between the newest points
 MOST_POINTS = 500  # before they are thinned
 ROLLBACKS = 8  # the latest are not thinned
@@ -87,7 +86,7 @@ class History:
             needed = [path for path in paths if path.stem in wanted]
             undoable = _spaced(rollbacks, points, max(1, int(ROLLBACKS * OVERSHOOT / overshoot)))
             used = sum(sizes[path] for path in needed) + sum(each["bytes"] for each in undoable)
-            if used <= HISTORY_BYTES or len(points) < 2:
+            if used <= limits.HISTORY_BYTES or len(points) < 2:
                 break
             overshoot, points = 1.5 * overshoot, points[1:] if overshoot > 2**10 else points
         self.points = points

@@ -83,6 +83,11 @@ def model_routes(models: Models) -> APIRouter:
         await models.submit(name, events.ResetMetrics())
         return Reply(await _described(models, name))
 
+    @routes.get("/{name}/fields")
+    async def fields(name: str) -> Reply:
+        """Each field that it has learned, with its kind and how often it was seen."""
+        return Reply(await _asked(models, name, Model.fields))
+
     @routes.get("/{name}/weights")
     async def weights(name: str, top: Annotated[int, Query(ge=1, le=10**6)] = 50) -> Reply:
         """The largest weights by feature name, or a dictionary's atoms."""

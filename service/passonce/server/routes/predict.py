@@ -3,13 +3,13 @@
 import asyncio
 import time
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from passonce import readers
-from passonce.data.batch import Batch, Labels
+from passonce.data.batch import Batch, Labels, Notice
 from passonce.errors import BadInput, Conflict, Forbidden, TooLarge, Unavailable, shown
 from passonce.ingest.bodies import can_group
 from passonce.readers import Reading
@@ -19,9 +19,16 @@ from passonce.server.models import Models
 from passonce.server.routes.groups import Groups
 from passonce.state import Json
 from passonce.store.events import Remember
+from passonce.store.hosted.learning import doubts_by_request
 from passonce.store.hosted.model import HostedModel
 
 CATCH_UP_SECONDS = 5.0
+
+
+class Predicted(NamedTuple):
+    answers: list[Any]
+    version: int
+    doubts: list[list[Notice]]  # for each request
 
 
 class Predicting:
@@ -65,39 +72,40 @@ class Predicting:
         self, shared: Shared, hosted: HostedModel, reading: Reading, bodies: list[bytes]
     ) -> list[Json]:
         batch, counts, singles = readers.read_many(bodies, reading)
-        room = self.models.budget.room
-        answers, version = _predict_now(hosted, batch) or await asyncio.to_thread(
-            _predict_in_slices, hosted, batch, room
+        ends, room = list(accumulate(counts, initial=0)), self.models.budget.room
+        found = _predict_now(hosted, batch, ends) or await asyncio.to_thread(
+            _predict_in_slices, hosted, batch, ends, room
         )
-        await self._remember(shared, batch, answers, version)
+        await self._remember(shared, batch, found)
         return [
-            _worded(answers[stop - count : stop], single, version)
-            for stop, count, single in zip(accumulate(counts), counts, singles)
+            _worded(found.answers[start:stop], single, found.version, doubts)
+            for start, stop, single, doubts in zip(ends, ends[1:], singles, found.doubts)
         ]
 
     async def _predict_alone(self, shared: Shared, data: bytes, large: bool = False) -> Json:
         hosted, explain = await self.models.get(shared.model), _explains(shared.options)
         reading = self.models.reading(hosted.require_model(), shared.options, labelled=False)
 
-        def work() -> tuple[readers.Parsed, list[Any], int]:
+        def work() -> tuple[readers.Parsed, Predicted]:
             parsed = readers.read(data, reading)
-            encode = not (parsed.single or parsed.batch.ids)
-            return parsed, *_predict_in_slices(hosted, parsed.batch, self.models.budget.room, explain, encode)
+            encode, ends = not (parsed.single or parsed.batch.ids), [0, len(parsed.batch)]
+            return parsed, _predict_in_slices(hosted, parsed.batch, ends, self.models.budget.room, explain, encode)
 
-        parsed, answers, version = await self.models.off_loop(large, work)
-        await self._remember(shared, parsed.batch, answers, version)
+        parsed, found = await self.models.off_loop(large, work)
+        await self._remember(shared, parsed.batch, found)
         skipped = {"skipped": parsed.skipped, "reasons": [reason.as_json() for reason in parsed.reasons]}
-        return _worded(answers, parsed.single and not parsed.skipped, version) | (skipped if reading.skip else {})
+        reply = _worded(found.answers, parsed.single and not parsed.skipped, found.version, found.doubts[0])
+        return reply | (skipped if reading.skip else {})
 
-    async def _remember(self, shared: Shared, batch: Batch, answers: list[Json], version: int) -> None:
+    async def _remember(self, shared: Shared, batch: Batch, found: Predicted) -> None:
         rows = [row for row, id_ in enumerate(batch.ids or ()) if id_ is not None]
         if rows and shared.read_only:
             raise Forbidden(shared.read_only)
         if rows:
             named = batch if len(rows) == len(batch) else batch.take(np.array(rows))
             named = Batch(named.x, Labels.of([None] * len(rows)), named.weights, named.lines, named.ids)
-            served = [{k: v for k, v in answers[row].items() if k != "explanation"} for row in rows]
-            await self.models.submit(shared.model, Remember(named, served, time.time(), version))
+            served = [{k: v for k, v in found.answers[row].items() if k != "explanation"} for row in rows]
+            await self.models.submit(shared.model, Remember(named, served, time.time(), found.version))
 
     async def _predict_from(self, asked: str, shared: Shared, data: bytes) -> Json:
         """Predict once the model has reached the version asked for."""
@@ -127,7 +135,7 @@ def _explains(options: Options) -> bool:
     return asked in ("true", "1")
 
 
-def _predict_now(hosted: HostedModel, batch: Batch) -> tuple[list[Json], int] | None:
+def _predict_now(hosted: HostedModel, batch: Batch, ends: list[int]) -> Predicted | None:
     """Predict on the event loop, if the model is free and one time slice is enough."""
     if len(batch) > hosted.predicting.rows or not hosted.lock.take_if_free():
         return None
@@ -135,14 +143,15 @@ def _predict_now(hosted: HostedModel, batch: Batch) -> tuple[list[Json], int] | 
         began = time.thread_time()
         answers = _answers(hosted, batch, False)
         hosted.predicting.record(len(batch), time.thread_time() - began)
-        return answers, hosted.require_model().version
+        model = hosted.require_model()
+        return Predicted(answers, model.version, doubts_by_request(model, batch, ends))
     finally:
         hosted.lock.release()
 
 
 def _predict_in_slices(
-    hosted: HostedModel, batch: Batch, room: int, explain: bool = False, encode: bool = False
-) -> tuple[list[Any], int]:
+    hosted: HostedModel, batch: Batch, ends: list[int], room: int, explain: bool = False, encode: bool = False
+) -> Predicted:
     """The answers reflect at least the version given. Encoded, they take a fraction of the memory."""
     answers: list[Any] = []
     size, version = 0, hosted.require_model().version
@@ -154,7 +163,8 @@ def _predict_in_slices(
         if (size := size + len(text) * (1 if encode else 8)) > room:
             raise TooLarge(f"the reply would be too large: send at most {start:,} examples at once")
         answers += [msgspec.Raw(text[1:-1])] if encode else part
-    return answers, version
+    with hosted.lock:
+        return Predicted(answers, version, doubts_by_request(hosted.require_model(), batch, ends))
 
 
 def _answers(hosted: HostedModel, batch: Batch, explain: bool) -> list[Json]:
@@ -166,5 +176,6 @@ def _answers(hosted: HostedModel, batch: Batch, explain: bool) -> list[Json]:
     return model.learner.predict(batch, explain) if len(batch) else []
 
 
-def _worded(answers: list[Any], single: bool, version: int) -> Json:
-    return {**answers[0], "version": version} if single else {"predictions": answers, "version": version}
+def _worded(answers: list[Any], single: bool, version: int, doubts: list[Notice]) -> Json:
+    reply = {**answers[0], "version": version} if single else {"predictions": answers, "version": version}
+    return reply | {"warnings": [notice._asdict() for notice in doubts]} if doubts else reply

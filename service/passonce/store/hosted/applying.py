@@ -6,7 +6,9 @@ import msgspec
 
 from passonce import packing
 from passonce.errors import BadInput, Conflict, PassonceError, shown
+from passonce.learners import parse_spec
 from passonce.model import SNAPSHOT, SNAPSHOT_VERSION, Model
+from passonce.spec import Spec
 from passonce.state import Json
 from passonce.store import events
 from passonce.store.hosted import challengers, learning
@@ -81,12 +83,18 @@ def _reset_metrics(hosted: HostedModel, _: events.ResetMetrics) -> None:
 def _create(hosted: HostedModel, event: events.Create) -> bool:
     """Whether the name was free."""
     model, old = Model(event.spec), hosted.model
-    if old and old.spec == model.spec:
+    if old and (old.spec == model.spec or (old.version and _is_migrated(old.spec, event.spec))):
         return False
     if old and old.version:
         raise Conflict(f"{hosted.name!r} has learned under another spec: delete it first, or choose another name")
     hosted.install(model, event.since)
     return old is None
+
+
+def _is_migrated(spec: Spec, given: Json) -> bool:
+    """Whether they differ only in what the migration from format 1 adds, to keep a model's spellings apart."""
+    added = {"exact_values": True, "exact_labels": spec.exact_labels}
+    return spec.exact_values and "exact_values" not in given and parse_spec(added | given) == spec
 
 
 def _restore(hosted: HostedModel, event: events.Restore) -> Json | None:

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from passonce import limits
-from passonce.data.batch import Batch, Faults, Labels
+from passonce.data.batch import Batch, Faults, Labels, Notice
 from passonce.errors import BadInput, Conflict, PassonceError
 from passonce.metrics.losses import Losses, joined
 from passonce.model import Model
@@ -129,36 +129,63 @@ def _learn_together(hosted: HostedModel, event: Learn) -> list[Json | PassonceEr
         return None
     hosted.unmatched += len(unknown)
     by_row = list(accumulate((batch.weights > 0).tolist(), initial=model.version))
-    versions = [by_row[row] for row in accumulate([part.rows for part in parts], initial=0)]
+    ends = list(accumulate([part.rows for part in parts], initial=0))
+    doubts = _doubts(hosted, model, event.batch, parts, ends)
     feed(hosted, batch, parts[0].task)
-    return [_reply(hosted, part, before, after) for part, before, after in zip(parts, versions, versions[1:])]
+    return [_reply(hosted, part, by_row[a], by_row[b], own) for part, a, b, own in zip(parts, ends, ends[1:], doubts)]
 
 
 def _learn_part(hosted: HostedModel, batch: Batch, part: Part) -> Json:
     if part.key is not None and part.key in hosted.replies:
         return hosted.replies[part.key]
     model = hosted.require_model() if part.entry else hosted.model or Model()
-    batch, faults, unknown = _check(hosted, model, batch, part.task)
+    sent, (batch, faults, unknown) = batch, _check(hosted, model, batch, part.task)
     if not part.entry:  # in a stream, a label that overtakes its prediction or comes twice is nobody's mistake
         faults, unknown = faults | unknown, {}
     reasons = [batch.fault(row, faults[row]) for row in sorted(faults)[:REASONS]]
     if reasons and not part.skip:
         raise reasons[0]
+    (doubts,) = _doubts(hosted, model, sent := sent.without(list(faults)), [part], [0, len(sent)])
     created, hosted.model, before = hosted.model is None, model, model.version
     hosted.unmatched += len(unknown)
     feed(hosted, batch.without(list(faults)), part.task)
-    reply = _reply(hosted, part, before, model.version, len(faults), reasons)
+    reply = _reply(hosted, part, before, model.version, doubts, len(faults), reasons)
     reply |= {"created": True} if created else {}
     return reply
 
 
+def _doubts(hosted: HostedModel, model: Model, batch: Batch, parts: list[Part], ends: list[int]) -> list[list[Notice]]:
+    """For each part. Nobody reads a stream entry's reply, and a reader's notices come with their own part."""
+    if parts[0].entry:
+        return [[]] * len(parts)
+    with hosted.lock:
+        return doubts_by_request(model, dataclasses.replace(batch, notices=[]), ends, True, parts[0].task)
+
+
+def doubts_by_request(
+    model: Model, batch: Batch, ends: list[int], labelled: bool = False, task: Task | None = None
+) -> list[list[Notice]]:
+    """Of the rows between each two ends. Nearly always there are none, and one call tells."""
+    if not (doubts := model.doubts(batch, labelled, task)) or len(ends) == 2:
+        return [doubts] * (len(ends) - 1)
+    return [model.doubts(batch.slice(start, stop), labelled, task) for start, stop in pairwise(ends)]
+
+
 def _reply(
-    hosted: HostedModel, part: Part, before: int, version: int, skipped: int = 0, refusals: Sequence[BadInput] = ()
+    hosted: HostedModel,
+    part: Part,
+    before: int,
+    version: int,
+    doubts: list[Notice],
+    skipped: int = 0,
+    refusals: Sequence[BadInput] = (),
 ) -> Json:
     reply: Json = {"learned": version - before, "version": version}
     if part.skip:
         reasons = sorted([*part.reasons, *(r.as_json() for r in refusals)], key=lambda r: r.get("line", 0))
         reply |= {"skipped": part.skipped + skipped, "reasons": reasons[:REASONS]}
+    if doubts or part.notices:
+        reply["warnings"] = [notice._asdict() for notice in (*part.notices, *doubts)]
     if part.key is not None:
         hosted.replies[part.key] = reply
         if len(hosted.replies) > limits.IDEMPOTENCY_KEYS:
