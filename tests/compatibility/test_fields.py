@@ -15,8 +15,8 @@ def test_a_stored_model_has_its_fields_and_keeps_its_spellings():
     kinds = {field["name"]: field["kind"] for field in model.fields()["fields"]}
     assert model.spec.exact_values and (kinds["size"], kinds["town"]) == ("number", "category")
     assert model.predict({"size": "5300", "town": "t1"}) == model.predict({"size": 5300, "town": "t1"})
-    model.learn({"town": "31"}, "class 0")
-    assert "town=31" in map(model.learner.vocabulary.name, range(model.learner.vocabulary.width))
+    x = readers.from_python({"town": "31", "note": "NA"}, None, None, model.reading()).batch.x
+    assert set(x.names.as_dict().values()) == {"town=31", "note=NA"}
 
 
 @pytest.mark.parametrize(

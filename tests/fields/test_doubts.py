@@ -26,15 +26,25 @@ def trained(tmp_path, text, name="a.csv", **options):
 
 def test_the_table_of_fields_and_inspect_agree(tmp_path):
     rows = [
-        {"pay": n + 0.5, "user": n % 7, "town": ["Le Puy", "Lyon"][n % 2], "note": f"call back at {n}", "day": "2024-03-31"}
+        {
+            "pay": n + 0.5,
+            "user": n % 7,
+            "town": ["Le Puy", "Lyon"][n % 2],
+            "note": f"call back at {n}",
+            "day": "2024-03-31",
+        }
         | {"v": [0.5, 2], "rare": 1.5 if n % 4 == 0 else None, "y": n % 2}
         for n in range(40)
     ]
     model = trained(tmp_path, "\n".join(map(json.dumps, rows)), "a.jsonl", label="y")
     wanted = {"pay": "number", "town": "category", "note": "text", "day": "date", "v": "vector", "rare": "number"}
     assert kinds(model) == wanted | {"user": "code"}
-    assert {field["name"]: field["seen"] for field in model.fields()["fields"]} == dict.fromkeys(kinds(model), 40) | {"rare": 10}
-    assert {each.name: each.kind for each in inspect(str(tmp_path / "a.jsonl"), {"label": "y"}).summaries()} == kinds(model)
+    assert {field["name"]: field["seen"] for field in model.fields()["fields"]} == dict.fromkeys(kinds(model), 40) | {
+        "rare": 10
+    }
+    assert {each.name: each.kind for each in inspect(str(tmp_path / "a.jsonl"), {"label": "y"}).summaries()} == kinds(
+        model
+    )
 
 
 def test_an_unknown_field_and_the_missing_one_are_named():
@@ -73,7 +83,10 @@ def test_fields_that_were_never_learned_move_no_answer(learner):
 
 def test_a_flat_records_id_is_for_its_late_label():
     model = Model(label="late")
-    asked, told = batch_of(model, '{"id": "t1", "km": 8}', "json", False), batch_of(model, '{"id": "t1", "late": 1}', "json")
+    asked, told = (
+        batch_of(model, '{"id": "t1", "km": 8}', "json", False),
+        batch_of(model, '{"id": "t1", "late": 1}', "json"),
+    )
     assert (asked.ids, asked.x.keys.size, asked.bare) == (["t1"], 1, None)
     assert (told.ids, told.bare.tolist(), told.y[0]) == (["t1"], [True], 1)
 
@@ -81,7 +94,11 @@ def test_a_flat_records_id_is_for_its_late_label():
 def test_a_table_carries_ids_only_by_their_role_and_a_role_always_wins():
     assert batch_of(Model(label="late"), "id,km,late\nt1,8,1", "csv").ids is None
     model = Model(label="late", columns={"order": "id"})
-    assert batch_of(model, "order,km\n17,8", "csv", False).ids == batch_of(model, '{"order": 17}', "json", False).ids == ["17"]
+    assert (
+        batch_of(model, "order,km\n17,8", "csv", False).ids
+        == batch_of(model, '{"order": 17}', "json", False).ids
+        == ["17"]
+    )
     assert batch_of(model, "order,late\n17,1", "csv").bare.tolist() == [True]
     batch = batch_of(Model(label="late", columns={"id": "category"}), '{"id": 7, "late": 1}', "json")
     assert (batch.ids, list(batch.x.names.as_dict().values())) == (None, ["id=7"])

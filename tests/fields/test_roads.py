@@ -69,7 +69,13 @@ def files(rows):
 
 def objects(rows):
     table = pa.Table.from_pylist(rows)
-    return [rows, table, pl.from_arrow(table), table.to_pandas(types_mapper=pd.ArrowDtype), pd.DataFrame(rows, dtype=object)]
+    return [
+        rows,
+        table,
+        pl.from_arrow(table),
+        table.to_pandas(types_mapper=pd.ArrowDtype),
+        pd.DataFrame(rows, dtype=object),
+    ]
 
 
 def bits(model):

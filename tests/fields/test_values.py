@@ -18,7 +18,8 @@ from tests.tables.reading import meaning, rows_of
 from tests.tables.test_frames import parquet
 
 RENTS = "age,town,y\n" + "".join(
-    f"{18 + n % 60},{('Lyon', 'Paris')[n // 7 % 2]},{(18 + n % 60) * 10 + 300 * (n // 7 % 2 == 0)}\n" for n in range(600)
+    f"{18 + n % 60},{('Lyon', 'Paris')[n // 7 % 2]},{(18 + n % 60) * 10 + 300 * (n // 7 % 2 == 0)}\n"
+    for n in range(600)
 )
 LEARNERS = ["auto", "sgd", "sag", "gd", "lasvm"]
 
@@ -70,7 +71,9 @@ def test_another_type_or_spelling_gives_the_same_answer(rents, x):
     assert rents.predict(x)["y"] == pytest.approx(610, abs=3)
 
 
-@pytest.mark.parametrize("cells", [("12%", "80%"), ("$5.00", "$9.00"), ("1,234.5", "9,876.5"), ("3/31/2024", "7/15/2024")])
+@pytest.mark.parametrize(
+    "cells", [("12%", "80%"), ("$5.00", "$9.00"), ("1,234.5", "9,876.5"), ("3/31/2024", "7/15/2024")]
+)
 def test_a_dressed_cell_is_read_alike_through_pandas_parquet_and_json(cells):
     text = pd.DataFrame({"c": cells * 100, "y": [0.5, 100.5] * 100}).to_csv(index=False)
     model, frame = learned(text, label="y", spec={"label": "y"}), pd.read_csv(io.StringIO(text))
@@ -100,18 +103,24 @@ def test_text_that_looks_the_same_is_the_same():
 )
 def test_case_is_folded_only_in_words_as_people_type_them(one, other, are_one):
     model = fitted([{"c": one}, {"c": other}], [0, 1])
-    assert model.fields()["fields"][0]["categories"] == 2 - are_one
+    assert (model.predict({"c": one}) == model.predict({"c": other})) == are_one
     assert [f"'c={other}' as 'c={one}'" in warning["detail"] for warning in model.warnings] == [True] * are_one
     exact = fitted([{"c": one}, {"c": other}], [0, 1], exact_values=True)
-    assert (exact.fields()["fields"][0]["categories"], exact.warnings) == (2, [])
+    assert exact.predict({"c": one}) != exact.predict({"c": other}) and not exact.warnings
 
 
 def test_spellings_in_any_mix_learn_the_clean_rows_model_however_they_are_cut():
     random = np.random.default_rng(0)
-    clean = [{"town": str(town), "tags": ["new", "new"], "age": n % 9 + 0.5} for n, town in enumerate(random.choice(["lyon", "nice"], 90))]
+    clean = [
+        {"town": str(town), "tags": ["new", "new"], "age": n % 9 + 0.5}
+        for n, town in enumerate(random.choice(["lyon", "nice"], 90))
+    ]
     cases, y = [str.lower, str.upper, str.title], [row["age"] for row in clean]
     mixed = [
-        {cases[n % 3](key): value for key, value in (row | {"town": cases[n % 2](row["town"]), "tags": ["new", "New"]}).items()}
+        {
+            cases[n % 3](key): value
+            for key, value in (row | {"town": cases[n % 2](row["town"]), "tags": ["new", "New"]}).items()
+        }
         for n, row in enumerate(clean)
     ]
     whole, cut = fitted(mixed, y), Model()
@@ -122,12 +131,12 @@ def test_spellings_in_any_mix_learn_the_clean_rows_model_however_they_are_cut():
     assert whole.predict(mixed) == fitted(clean, y).predict(clean)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_two_spellings_in_one_row_are_two_fields():
     x = np.random.default_rng(0).normal(size=(500, 2))
     model = fitted([{"T": a, "t": b} for a, b in x.tolist()], x @ [10, 1], learner="gd")
     assert set(kinds(model)) == {"T", "t"}
-    assert [model.predict(x)["y"] for x in ({"T": 1}, {"t": 1})] == pytest.approx([10, 1], abs=1)
+    with pytest.warns(UserWarning, match="is missing"):
+        assert [model.predict(x)["y"] for x in ({"T": 1}, {"t": 1})] == pytest.approx([10, 1], abs=1)
 
 
 def test_a_feature_may_be_the_label_in_another_case():
@@ -174,7 +183,9 @@ def test_a_field_that_came_as_a_category_stays_one(road):
     if road == "frame":
         model = fitted(frame[["zip"]], frame.y)
     else:
-        model = learned(parquet(pa.table(frame)), road) if road == "parquet" else learned(frame.to_csv(), category="zip")
+        model = (
+            learned(parquet(pa.table(frame)), road) if road == "parquet" else learned(frame.to_csv(), category="zip")
+        )
     model = Model.from_bytes(model.to_bytes())
     assert kinds(model) == {"zip": "category"}
     assert model.predict({"zip": 10115}) == model.predict({"Zip": "10115"}) == answers(model, "zip\n10115.0", "csv")[0]
@@ -200,7 +211,9 @@ def test_a_sparse_matrix_is_its_dense_one(learner):
 
 
 @pytest.mark.parametrize("learner", LEARNERS[:4])
-@pytest.mark.parametrize(("format", "line", "names"), [("libsvm", "{} 0:{} 1:{}", "01"), ("vw", "{} | a:{} b:{}", "ab")])
+@pytest.mark.parametrize(
+    ("format", "line", "names"), [("libsvm", "{} 0:{} 1:{}", "01"), ("vw", "{} | a:{} b:{}", "ab")]
+)
 def test_what_is_absent_from_a_sparse_field_is_zero_by_any_road(learner, format, line, names):
     counts = np.random.default_rng(0).integers(1, 10, (2000, 2)).tolist()
     text = "\n".join(line.format(10 * u + v, u, v) for u, v in counts)
@@ -260,7 +273,9 @@ def test_a_map_is_read_by_key_wherever_it_is():
     assert rows_of(readers.from_python(table.to_pandas(), None, None, readers.Reading()).batch) == wanted
 
 
-@pytest.mark.parametrize("index", [pd.RangeIndex(5, 7, name="day"), pd.Index([5, 6], name="day")], ids=["range", "listed"])
+@pytest.mark.parametrize(
+    "index", [pd.RangeIndex(5, 7, name="day"), pd.Index([5, 6], name="day")], ids=["range", "listed"]
+)
 def test_a_named_index_is_a_column_by_every_road(index):
     frame, wanted = pd.DataFrame({"a": [1, 2]}, index), meaning({"x": {"a": 1, "day": 5}}, {"x": {"a": 2, "day": 6}})
     for table in (frame, pa.table(frame)):

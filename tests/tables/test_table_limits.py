@@ -64,7 +64,9 @@ def test_parquet_whose_strings_are_stored_by_what_they_add():
 
 
 def test_a_workbook_that_unpacks_to_too_much():
-    with zipfile.ZipFile(file := io.BytesIO(workbook([["y"], [1]])), "a", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
+    with zipfile.ZipFile(
+        file := io.BytesIO(workbook([["y"], [1]])), "a", zipfile.ZIP_DEFLATED, compresslevel=1
+    ) as book:
         book.writestr("xl/sharedStrings2.xml", b" " * 2**27)
     with refused("unpacks to more", 4):
         parse(file.getvalue(), "xlsx")

@@ -10,7 +10,9 @@ from passonce import BadInput
 from tests.tables.reading import kinds, meaning, parse, read, rows_of
 
 TABLE = "town,km,y\nLyon,12,3\nNice,30,4\nMetz,8,2\n"
-EXAMPLES = [{"x": {"town": town, "km": km}, "y": y} for town, km, y in (("Lyon", 12, 3), ("Nice", 30, 4), ("Metz", 8, 2))]
+EXAMPLES = [
+    {"x": {"town": town, "km": km}, "y": y} for town, km, y in (("Lyon", 12, 3), ("Nice", 30, 4), ("Metz", 8, 2))
+]
 
 
 def workbook(*sheets):
@@ -27,7 +29,9 @@ def test_a_workbook_with_a_title_a_margin_and_cells_of_every_type():
     day = datetime.datetime(2024, 3, 31, 14, 30)
     rows = [["Orders"], [], [None, "n", "at", "Late"], [None, 1.234, day, True], [], [None, "12%", "#N/A", False]]
     parsed = parse(workbook(rows, [["notes"]]), "xlsx", label="late", decimal="comma")
-    assert rows_of(parsed.batch) == meaning({"x": {"n": 1.234, "at": str(day)}, "y": True}, {"x": {"n": 0.12}, "y": False})
+    assert rows_of(parsed.batch) == meaning(
+        {"x": {"n": 1.234, "at": str(day)}, "y": True}, {"x": {"n": 0.12}, "y": False}
+    )
     assert (parsed.batch.lines.tolist(), [notice.kind for notice in parsed.batch.notices]) == ([4, 6], ["sheets"])
 
 

@@ -82,14 +82,15 @@ def find_columns(tables: Tables, x: Entries, names: Listed, row: int, budget: in
         start, stop, is_sparse = x.indptr[row], x.indptr[row + 1], x.sparse.size > 0 and x.sparse[row]
         counts[STAMP] += 1
         missed = _look_up(tables, x, start, stop)
-        counts[WANTED] = missed + (stop - start if mode & CODING and not is_sparse else 0)
+        may_code = mode & CODING and (counts[ROWS] or not is_sparse)
+        counts[WANTED] = missed + (stop - start if may_code else 0)
         if mode & LEARNING and counts[WANTED] and not _has_room(tables):
             break
         if missed:
             found |= _resolve(tables, x, names, start, stop, is_sparse, budget, mode)
-        found |= (
-            _count_sparse(tables, x, start, stop, mode) if is_sparse else _count(tables, x, start, stop, budget, mode)
-        )
+        found |= _count_sparse(tables, x, start, stop, mode) if is_sparse else _count(tables, x, start, stop, mode)
+        if may_code:
+            found |= _add_codes(tables, x, start, stop, budget, mode)
         if mode & DOUBTING:
             found |= _doubt(tables, x, start, stop, is_sparse)
         row += 1
@@ -305,27 +306,43 @@ def _count_sparse(tables: Tables, x: Entries, start: int, stop: int, mode: int) 
     return found
 
 
-@routine
-def _count(tables: Tables, x: Entries, start: int, stop: int, budget: int, mode: int) -> int:
-    """Note a row's fields, drop its NaNs and the zeros of sparse fields, and find its codes."""
+@step
+def _count(tables: Tables, x: Entries, start: int, stop: int, mode: int) -> int:
+    """Note a row's fields and what numbers they hold, and drop its NaNs and the zeros of sparse fields."""
     found, is_record = 0, stop - start <= LONGEST_RECORD or x.keys[start + LONGEST_RECORD] >= CODE_KEY
     tables.counts[ROWS] += mode & LEARNING
     for k in range(U(start), U(stop)):
         column, value = x.columns[k], x.values[k]
         owner = tables.owners[U(column)] if column >= KINDS else -1
         if column < 0 or value != value or value == 0 and owner >= 0 and tables.fields[owner].sparse:
-            x.columns[k], found = min(column, DROPPED), GAPS | found
+            x.columns[k], found = min(column, DROPPED), GAPS
         elif owner >= 0:
             _see(tables, owner, mode)
-            field = tables.fields[U(owner)]
-            if x.keys[k] >> U(KIND_SHIFT) > NUMBER:
-                continue
-            is_whole = abs(value) < 2.0**53 and value == np.floor(value) and field.key == tables.keys[U(column)]
-            if mode & LEARNING:
-                numbers = FRACTIONS if not (is_whole and is_record) else FLAGS if 0 <= value <= 1 else WHOLES
-                field.numbers, field.zeroed = max(field.numbers, numbers), field.zeroed | (value == 0)
-            if mode & CODING and is_whole and field.numbers == WHOLES and not field.sparse:
-                x.codes[k] = _code(tables, owner, np.int64(value), budget, mode)
+            if mode & LEARNING and x.keys[k] < CODE_KEY:
+                field = tables.fields[U(owner)]
+                numbers = FRACTIONS if not (is_record and _is_whole(value)) else FLAGS if 0 <= value <= 1 else WHOLES
+                if field.key == tables.keys[U(column)]:  # and not a date's trend, or a text's length
+                    field.numbers, field.zeroed = max(field.numbers, numbers), field.zeroed | (value == 0)
+    return found
+
+
+@step
+def _is_whole(value: float) -> bool:
+    return (abs(value) < 2.0**53) & (value == np.floor(value))
+
+
+@step
+def _add_codes(tables: Tables, x: Entries, start: int, stop: int, budget: int, mode: int) -> int:
+    found = 0
+    for k in range(start, stop):
+        if x.keys[k] >= CODE_KEY:  # as all the rest then are
+            break
+        column = x.columns[k]
+        owner = tables.owners[column] if column >= KINDS else -1
+        if owner >= 0 and tables.fields[owner].numbers == WHOLES and _is_whole(x.values[k]):
+            field = tables.fields[owner]
+            if field.key == tables.keys[column] and not field.sparse:
+                x.codes[k] = _code(tables, owner, np.int64(x.values[k]), budget, mode)
                 found |= GAPS | REPEATS * (tables.kinds[x.codes[k]] == SHARED)
     return found
 

@@ -67,6 +67,11 @@ class Linear(Estimator):
             return super().tasks(spec)
         return ("regression",) if LOSSES[spec.loss] >= losses.SQUARED else ("classification",)
 
+    @classmethod
+    def takes_codes(cls, spec: Any) -> bool:
+        """Unless the user states the objective, or features are few for want of memory."""
+        return spec.l2 is None and not getattr(spec, "penalty", None) and not cls.most_features(spec, 2)
+
     @property
     def outputs(self) -> int:
         return self.classes if self.classes > 2 else 1

@@ -42,10 +42,6 @@ class Sgd(Linear):
         v, u, biases, scalars = self.iterate
         self.iterate = Iterate(self.with_new_class(v), self.with_new_class(u), self.with_new_class(biases), scalars)
 
-    @classmethod
-    def takes_codes(cls, spec: Any) -> bool:
-        return spec.l2 is None
-
     def start(self, sample: Examples) -> None:
         self.schedule = self._calibrate(sample)
         self.iterate = self._zero(len(self.iterate.v))
