@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,6 +22,7 @@ from passonce_kernels.arrays import Ints
 
 SNAPSHOT, SNAPSHOT_VERSION = migrations.SNAPSHOT, migrations.FORMAT
 MOST_WARNINGS = 50
+MOST_READINGS = 8  # that are remembered
 
 
 class Model:
@@ -42,6 +42,7 @@ class Model:
         self.notices: list[Notice] = []
         self.met: set[str] = set()  # the columns with a role that have turned up
         self.history = Curve()
+        self._readings: dict[object, readers.Reading] = {}
 
     def learn(self, x: Any, y: Any = None, weight: Any = None, *, task: Task | None = None) -> int:
         """Learn one example or many, all or nothing, and return the new version.
@@ -94,6 +95,7 @@ class Model:
     @spec.setter
     def spec(self, spec: Spec) -> None:
         self._spec = spec
+        self._readings = {}
         self.learner.use(spec)
 
     @property
@@ -140,8 +142,15 @@ class Model:
 
     def reading(self, options: Mapping[str, str] | None = None, labelled: bool = True) -> readers.Reading:
         """How to read examples for this model, given a request's options."""
-        reading = readers.Reading.of(self.spec, self.learner.input, options or {}, labelled, self.learner.fields)
-        return replace(reading, token_columns=self.learner.token_columns) if reading.input == "tokens" else reading
+        fields = self.learner.fields
+        key = (labelled, fields and fields.vocabulary.finished, self.learner.token_columns, *(options or {}).items())
+        if (reading := (readings := self._readings).get(key)) is None:
+            reading = readers.Reading.of(self.spec, self.learner.input, options or {}, labelled, fields)
+            reading = reading.but(token_columns=self.learner.token_columns) if reading.input == "tokens" else reading
+            if len(readings) >= MOST_READINGS:
+                readings.clear()
+            readings[key] = reading
+        return reading
 
     def check(self, batch: Batch, task: Task | None = None) -> Faults:
         """The rows that cannot be learned. Raises `BadInput` if none can, for a reason that is no one row's."""

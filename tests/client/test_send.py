@@ -71,7 +71,7 @@ FILES = {
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     monkeypatch.setattr(requests, "cut", functools.partial(requests.cut, size=701))
-    monkeypatch.setattr(delimited, "BLOCK", 90)
+    monkeypatch.setattr(delimited, "BLOCK", 45)
 
 
 @pytest.fixture(params=["url", "redis"])

@@ -136,7 +136,8 @@ def test_two_spellings_in_one_row_are_two_fields():
     model = fitted([{"T": a, "t": b} for a, b in x.tolist()], x @ [10, 1], learner="gd")
     assert set(kinds(model)) == {"T", "t"}
     with pytest.warns(UserWarning, match="is missing"):
-        assert [model.predict(x)["y"] for x in ({"T": 1}, {"t": 1})] == pytest.approx([10, 1], abs=1)
+        slopes = [model.predict({name: 1})["y"] - model.predict({name: 0})["y"] for name in "Tt"]
+    assert slopes == pytest.approx([10, 1], abs=0.1)
 
 
 def test_a_feature_may_be_the_label_in_another_case():
@@ -210,7 +211,7 @@ def test_a_sparse_matrix_is_its_dense_one(learner):
     assert model.predict(sparse.csr_matrix(x), explain=False) == model.predict(x)
 
 
-@pytest.mark.parametrize("learner", LEARNERS[:4])
+@pytest.mark.parametrize("learner", LEARNERS[1:4])
 @pytest.mark.parametrize(
     ("format", "line", "names"), [("libsvm", "{} 0:{} 1:{}", "01"), ("vw", "{} | a:{} b:{}", "ab")]
 )

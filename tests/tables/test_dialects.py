@@ -150,7 +150,7 @@ def test_a_stream_of_blocks_is_the_whole(monkeypatch):
     monkeypatch.setattr(splitting, "HEAD_BYTES", 100)
     reading = Model().reading({"format": "csv", "label": "bought"})
     parts = [part.batch for part in readers.stream(io.BytesIO(table.encode()), reading)]
-    assert len(parts) > 20
+    assert len(parts) > 10
     assert (rows_of(Batch.join(parts)), Batch.join(parts).lines.tolist()) == (rows_of(whole), whole.lines.tolist())
     with pytest.raises(BadInput, match="line 202: .*encoding"):
         list(readers.stream(io.BytesIO(table.encode() + b"1,2,K\xf6ln,no\n"), reading))

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from passonce_kernels.arrays import IGNORED, VERBATIM, Bytes, Floats, Indices, Ints
+from passonce_kernels.arrays import AS_CATEGORY, CATEGORIES, IGNORED, VERBATIM, Bytes, Floats, Indices, Ints
 from passonce_kernels.compiler.jit import kernel
 from passonce_kernels.compiler.subroutines import inlined
+from passonce_kernels.parsing.json.fields import copy_plain
 from passonce_kernels.parsing.json.values import read_value
 from passonce_kernels.parsing.lines.words import spell
 from passonce_kernels.parsing.naming import add_number
-from passonce_kernels.parsing.octets import HIGH_BITS, U, load_word, peek_word, store_word
+from passonce_kernels.parsing.octets import WINDOW, U, load_word, store_word
 from passonce_kernels.parsing.questions import CELL, NUMERAL, STRING
+from passonce_kernels.parsing.spellings import may_say_more
 from passonce_kernels.parsing.state import (
     DONE,
     FAULT,
@@ -21,13 +23,13 @@ from passonce_kernels.parsing.state import (
     has_id,
     is_full,
 )
+from passonce_kernels.parsing.strings import add_category
 from passonce_kernels.parsing.values import add_value
 
 # How a column's values come: as floats, with NaN for a gap; as CSV's cells; as strings; as JSON, if they are nested.
 FLOATS, CELLS, STRINGS, NESTED = range(4)
 # What `columns` says of each: that; where its values start; its role; its field; and its name's place in `names`.
 FORM, FIRST, ROLE, PATH, CASE, NAME_START, NAME_END = range(7)
-SHORT = 64  # bytes of a cell that is copied a word at a time
 
 
 @kernel
@@ -89,11 +91,12 @@ def _add_string(parser: Parser, form: int, data: Bytes, start: int, end: int) ->
         parser.ends[level], parser.roles[level] = parser.name_end, parser.role
         read_value(data[:end], start, parser, level)
         return
-    out, marks = parser.name_end + 1, U(0) if end - start <= SHORT else HIGH_BITS
-    for k in range(0, 0 if marks else end - start, 8):
-        word = peek_word(data, start + k)
-        store_word(parser.text, out + k, word)
-        marks |= word
-    stop = spell(data[:end], start, end, parser, out) if marks & HIGH_BITS else out + end - start
+    out, length = parser.name_end + 1, end - start
+    if length < WINDOW and start + WINDOW <= data.size and copy_plain(data, start, parser, out) >= length:
+        if parser.role <= AS_CATEGORY and parser.name_end and not may_say_more(parser, out, out + length):
+            add_category(parser, out + length, CATEGORIES)
+            return
+    else:
+        length = spell(data[:end], start, end, parser, out) - out
     if not parser.fault:
-        add_value(parser, CELL if form == CELLS else STRING, 0.0, stop, 0)
+        add_value(parser, CELL if form == CELLS else STRING, 0.0, out + length, 0)

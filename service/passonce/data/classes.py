@@ -108,6 +108,9 @@ class Classes:
 
     def known(self, y: Labels) -> Floats | None:
         """Each row's class number, if every label is a class as first spelled. That is the usual case, and quick."""
+        if y.codes.size == 1:
+            number = self.spelled.get(repr(y[0]))
+            return None if number is None else np.array([number], np.float64)
         firsts, places = distinct(y.codes, y.numbers)
         numbers = [self.spelled.get(repr(y[row])) for row in firsts.tolist()]
         return None if None in numbers else np.array(numbers, np.float64)[places]

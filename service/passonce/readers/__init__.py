@@ -46,7 +46,7 @@ def from_python(x: Any, y: Any, weight: Any, reading: Reading) -> Parsed:
     """One example (a dict, a text or a vector) or many (an iterable of those, a matrix or a frame)."""
     if reading.input == "tokens":
         return sequences.from_python(x, y, weight, reading)
-    reading = reading if y is None or reading.label is None else replace(reading, labels_apart=True)
+    reading = reading if y is None or reading.label is None else reading.but(labels_apart=True)
     if hasattr(x, "columns") and hasattr(x, "__len__"):
         from passonce.readers import tables
 

@@ -4,7 +4,6 @@ import decimal
 import math
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from numbers import Real
 from typing import Annotated, Any
 
@@ -20,11 +19,15 @@ from passonce_client.values import is_named_row, plain
 from passonce_kernels.arrays import VERBATIM, Floats
 
 NUMBERS = (Real, np.bool_, decimal.Decimal, type(None))
-# Examples of these types are JSON already, and a check in C for that is ten times as quick as `plain`.
 SCALAR: Any = str | bool | int | Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)] | None
 INNER: Any = SCALAR | list[SCALAR] | dict[str, SCALAR]
-JSON_ALREADY: Any = list[SCALAR | list[INNER] | dict[str, INNER]]
 ENCODER = msgspec.json.Encoder(enc_hook=plain)
+
+
+class JsonAlready(msgspec.Struct, array_like=True):
+    """Checking for these types, in C, is far quicker than `plain`."""
+
+    examples: list[SCALAR | list[INNER] | dict[str, INNER]]
 
 
 def read(x: Any, y: Any, reading: Reading) -> Parsed:
@@ -133,12 +136,12 @@ def _read(examples: list[Any], reading: Reading) -> Parsed:
     """Example n goes on line n. If the label has a name, a dict is a record that may hold it."""
     flat = reading.label is not None and all(isinstance(example, Mapping) for example in examples)
     try:
-        msgspec.convert(examples, JSON_ALREADY)
+        msgspec.convert([examples], JsonAlready)
         data = ENCODER.encode_lines(examples if flat else [{"x": example} for example in examples])
     except (ValueError, TypeError, OverflowError, RecursionError, msgspec.MsgspecError):
         data = b"\n".join(_written(example, flat, line) for line, example in enumerate(examples, 1))
     label = reading.label if flat else None
-    return text.read(data, replace(reading, format="ndjson", label=label, remembered=False, skip=False))
+    return text.read(data, reading.but(format="ndjson", label=label, remembered=False, skip=False))
 
 
 def _written(example: Any, flat: bool, line: int) -> bytes:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -50,6 +50,13 @@ class Reading:
     labels_apart: bool = False  # whether the labels come beside the rows, so that any among them are ignored
     room: int = limits.BATCH_BYTES  # what a body may take once read
     fields: Fields | None = field(default=None, compare=False)  # the model's, where a frame's types leave a doubt
+    _variants: dict[object, "Reading"] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def but(self, **changes: Any) -> "Reading":
+        """As `replace`, but remembered, since that takes as long as reading an example."""
+        if (key := tuple(changes.items())) not in self._variants:
+            self._variants[key] = replace(self, **changes)
+        return self._variants[key]
 
     @property
     def settled(self) -> tuple[str | None, ...]:

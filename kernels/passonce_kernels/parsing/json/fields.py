@@ -34,7 +34,7 @@ REACH = 2 * WINDOW + 8  # bytes that a name and a category may take, with their 
 def read_plain_fields(data: Bytes, at: int, parser: Parser) -> int:
     """Fields of x itself that hold a number or a category, and have a comma after them. Returns where the next is."""
     while at + REACH < data.size and data[U(at)] == QUOTE and not parser.fault:
-        length = _spell_plain(data, at + 1, parser, 1)
+        length = copy_plain(data, at + 1, parser, 1)
         start = at + length + 3
         if data[U(start - 2)] != QUOTE or data[U(start - 1)] != COLON:
             break
@@ -45,7 +45,7 @@ def read_plain_fields(data: Bytes, at: int, parser: Parser) -> int:
         parser.text[0], parser.role, start = DOT, role, start + (data[U(start)] == SPACE)
         if data[U(start)] == QUOTE:
             first = length + 2
-            stop = first + _spell_plain(data, start + 1, parser, first)
+            stop = first + copy_plain(data, start + 1, parser, first)
             end = start + stop - first + 2
             if stop == first or data[U(end - 1)] != QUOTE or data[U(end)] != COMMA:
                 break
@@ -64,7 +64,7 @@ def read_plain_fields(data: Bytes, at: int, parser: Parser) -> int:
 
 
 @inlined
-def _spell_plain(data: Bytes, at: int, parser: Parser, out: int) -> int:
+def copy_plain(data: Bytes, at: int, parser: Parser, out: int) -> int:
     """Copy a `WINDOW` to `text[out:]`. Returns how much of it is ASCII with no blank, quote or escape."""
     for k in range(0, WINDOW, 8):
         store_word(parser.text, out + k, load_word(data, at + k))

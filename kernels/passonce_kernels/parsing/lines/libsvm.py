@@ -17,7 +17,7 @@ from passonce_kernels.parsing.lines.words import (
     spell_name,
     take_label,
 )
-from passonce_kernels.parsing.naming import ROOT, add_number, name_field
+from passonce_kernels.parsing.naming import FIELD, ROOT, add_number, extend
 from passonce_kernels.parsing.numbers import read_number
 from passonce_kernels.parsing.octets import COLON, U, first_bytes, is_digit, peek, peek_word, word_of
 from passonce_kernels.parsing.state import DONE, FAULT, FULL, Parser, Parsers, is_full, refuse
@@ -90,6 +90,7 @@ def _read_pair(data: Bytes, at: int, parser: Parser) -> int:
         return at
     if abs(value) == np.inf:
         refuse(parser, INFINITE, at)
-    name_field(parser, ROOT, U(0), 1, spell_name(data, at, colon, parser, 0))
+    parser.name_end, parser.case = spell_name(data, at, colon, parser, 0), 0
+    parser.path = extend(parser, ROOT, 1, parser.name_end, FIELD)
     add_number(parser, value)
     return end

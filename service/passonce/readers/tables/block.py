@@ -19,7 +19,7 @@ from passonce.readers.text.spellings import normalised
 from passonce_kernels.arrays import Bytes, Ints
 from passonce_kernels.parsing.table import FLOATS, NESTED, read_table
 
-BLOCK_CELLS = 2**19
+BLOCK_CELLS = 250_000  # they fit one page of the reader
 TOTAL = re.compile(r'"?\s*((grand|sub)[ -]?)?(totals?|sum):?\s*"?', re.IGNORECASE)
 DATE_HEADING = re.compile(
     r"(?i:(^|[^a-z])(date|day|datum|fecha|datetime|timestamp|dob)($|[^a-z])|[ _](at|on)$)|[a-z]Date"

@@ -21,7 +21,7 @@ from passonce.readers.tables.rows import blocks_of, opening_block
 from passonce_kernels.parsing.table import CELLS
 
 ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}  # the first that fits is taken
-BLOCK, BLOCK_A_COLUMN = 2**21, 2**11  # bytes. A wide table has larger blocks, since each column of one has its cost.
+BLOCK, BLOCK_A_COLUMN = 2**20, 2**11  # bytes. A wide table has larger blocks, since each column of one has its cost.
 OPENING_CHARS = 2**18  # where the header is looked for
 BLANK = DELIMITERS + ' \n"'
 IS_BLANK = np.isin(np.arange(256), list(BLANK.encode()))
@@ -42,7 +42,7 @@ def blocks(file: IO[bytes], reading: Reading, head: bytes = b"") -> Iterator[Blo
         start.schema.notices.append(
             Notice("encoding", f"the table is not UTF-8, and was read as {ENCODINGS[encoding]}")
         )
-    size = min(max(BLOCK, BLOCK_A_COLUMN * len(start.schema.names)), 8 * BLOCK)
+    size = min(max(BLOCK, BLOCK_A_COLUMN * len(start.schema.names)), 16 * BLOCK)
     raw = chain((first[at : at + size] for at in range(0, len(first), size)), splitting.raw_blocks(file, size))
     yield from _blocks(_texts(raw, encoding), start._replace(end=0, faults=[]) if head else start)
 
@@ -121,11 +121,12 @@ def _split(text: bytes, ends: np.ndarray, lines: np.ndarray, start: Start) -> Bl
     if any(not text[a:b].strip(BLANK.encode()) for a, b in zip(starts[doubtful].tolist(), ends[doubtful].tolist())):
         return None
     names = [str(at) for at in range(len(schema.names))]
+    spans_lines = text.count(b"\n", starts[-1], ends[-1]) > 1 or lines[-1] - lines[0] >= lines.size
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(text)[: ends[-1]],
             pyarrow.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=schema.delimiter, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(delimiter=schema.delimiter, newlines_in_values=spans_lines),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
         )
     except pa.ArrowInvalid:
@@ -134,7 +135,7 @@ def _split(text: bytes, ends: np.ndarray, lines: np.ndarray, start: Start) -> Bl
     texts = (column.buffers()[2] for column in columns)
     if start.header and all(cell.encode() in text.to_pybytes() for cell, text in zip(start.header, texts)):
         return None
-    if table.num_rows != lines.size or schema.delimiter == "\t" and lines[-1] - lines[0] >= lines.size:
+    if table.num_rows != lines.size or schema.delimiter == "\t" and spans_lines:  # stray quotes may enclose whole rows
         return None
     unheaded = [
         at for at, name in enumerate(schema.names) if not name and columns[at].buffers()[2].to_pybytes().strip()

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -28,7 +27,7 @@ NONE = RoleTable(np.zeros((0, CASE_MET + 1), np.uint64), [])
 
 
 def table(reading: Reading, hashes: Hashes) -> RoleTable:
-    return _table(replace(reading, fields=None), hashes)  # the cache must keep no model alive
+    return _table(reading.but(fields=None), hashes)  # the cache must keep no model alive
 
 
 @functools.lru_cache(64)
