@@ -41,7 +41,7 @@ def plain(value: Any) -> Any:
         return plain(dataclasses.asdict(value))
     if hasattr(value, "tolist") and type(listed := value.tolist()) is not type(value):
         return plain(dict(zip(value.index, listed)) if is_named_row(value) else listed)
-    raise ValueError(f"a {type(value).__name__} is not a number, a string, a date, a list or a dict")
+    raise ValueError(f"a value of the type {type(value).__name__} is not a number, a string, a date, a list or a dict")
 
 
 def is_named_row(value: Any) -> bool:

@@ -57,9 +57,9 @@ def test_a_flat_record_holds_its_label():
 @pytest.mark.parametrize(
     ("x", "y", "weight", "complaint"),
     [
-        ([{"a": 1}, {"a": float("inf")}], None, None, "line 2: .*numbers must be finite"),
+        ([{"a": 1}, {"a": float("inf")}], None, None, "line 2: numbers must be finite"),
         (np.array([[1], [np.inf]]), None, None, "line 2: numbers must be finite"),
-        ([{"a": 1}, {"a": object()}], None, None, "line 2: x cannot be read"),
+        ([{"a": 1}, {"a": object()}], None, None, "line 2: a value of the type object is not a number"),
         (["a", "b"], [1], None, "2 examples and y has 1"),
         ([1, 2], [1, 0], None, "a list of numbers is one example"),
         (["a", "b"], [1, float("inf")], None, "line 2: a label must be finite"),

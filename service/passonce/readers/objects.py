@@ -150,4 +150,4 @@ def _written(example: Any, flat: bool, line: int) -> bytes:
     except RecursionError:
         raise TooLarge(f"lists and dicts may be nested at most {limits.NESTING} deep", line) from None
     except (ValueError, OverflowError) as error:
-        raise BadInput(f"x cannot be read: {error}", line) from None
+        raise BadInput(str(error), line) from None
