@@ -172,11 +172,13 @@ def _prepared(train: Any, test: Any) -> tuple[Any, Any]:
         scaler = StandardScaler()
         return scaler.fit_transform(train), scaler.transform(test)
     fields = sorted({name for row in train for name, value in row.items() if isinstance(value, int | float)})
-    numbers = _prepared(*(np.array([[row.get(name) for name in fields] for row in x], float) for x in (train, test)))
     strings = [
         [{name: str(value) for name, value in row.items() if name not in fields} for row in x] for x in (train, test)
     ]
     hot = DictVectorizer().fit(strings[0])
+    if not fields:
+        return hot.transform(strings[0]), hot.transform(strings[1])
+    numbers = _prepared(*(np.array([[row.get(name) for name in fields] for row in x], float) for x in (train, test)))
     return tuple(sparse.hstack([np.nan_to_num(n), hot.transform(s)], "csr") for n, s in zip(numbers, strings))
 
 
