@@ -142,6 +142,8 @@ class Models:
         try:
             self._recover()
         except Exception:
+            if self._stopping.is_set():
+                return
             log.exception("cannot start")
             os._exit(1)
         log.info("ready")

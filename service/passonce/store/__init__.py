@@ -42,6 +42,7 @@ class Store:
         self._spellings: defaultdict[str, list[str]] = defaultdict(list)  # by the name in lower case
         self._wanted = 0  # bytes that a model was refused since the last tidying
         self._guard = threading.Lock()
+        self._recovering = threading.Lock()  # a stop in the middle of a replay would pass for a death there
         files.make_folder(path / "models")
         self._lock = open(path / "lock", "w", opener=files.private)  # noqa: SIM115
         try:
@@ -58,9 +59,12 @@ class Store:
         for folder in sorted(files.names_in(self.path / "models")):
             name = re.sub(r"\+([a-z])", lambda m: m[1].upper(), folder)
             if re.match(MODEL_NAME, name) and (self.path / "models" / folder).is_dir():
-                (writer := self._add(name)).recover()
-                if writer.hosted and ((room := room - writer.folder.bytes) < 0 or len(Writer.active) > RECENT):
-                    writer.rest(put_away=True)
+                with self._recovering:
+                    if self._lock.closed:
+                        raise Unavailable("the server is shutting down")
+                    (writer := self._add(name)).recover()
+                    if writer.hosted and ((room := room - writer.folder.bytes) < 0 or len(Writer.active) > RECENT):
+                        writer.rest(put_away=True)
         for leader, names in self.challengers.items():
             led, followed = self.writers.get(leader), [self.writers[name].summary.followed for name in names]
             if led and not led.broken and followed and min(followed) < led.summary.fed:
@@ -75,11 +79,13 @@ class Store:
 
     def close(self) -> None:
         """Finish all accepted work, a leader's before its challengers'."""
-        busy = [writer for writer in list(self.writers.values()) if writer.hosted or writer.backlog]
-        busy += [self.writers[name] for name in self.following if self.writers[name] not in busy]
-        for _, level in groupby(sorted(busy, key=self._depth), self._depth):
-            wait([writer.close() for writer in level])
-        self._lock.close()
+        with self._recovering:
+            busy = [w for w in list(self.writers.values()) if w.hosted or w.backlog or w.name in self.following]
+            for _, level in groupby(sorted(busy, key=self._depth), self._depth):
+                wait([writer.close() for writer in level])
+            for writer in list(self.writers.values()):
+                writer.closed = True
+            self._lock.close()
 
     def exists(self, name: str) -> bool:
         """Even if it could not be recovered."""

@@ -52,7 +52,7 @@ class Writer:
         self.used = 0.0  # when it was last asked for
         self._jobs: deque[Job] = deque()
         self._guard = threading.Lock()
-        self._running = self._closed = self._overfull = False
+        self._running = self.closed = self._overfull = False
         self._work = self._checkpoint_seconds = 0.0
 
     def submit(self, work: Event | Callable[[], Any]) -> Future[Any]:
@@ -62,7 +62,7 @@ class Writer:
         if isinstance(work, events.Delete):
             self.stop_following()
         with self._guard:
-            if self._closed:
+            if self.closed:
                 raise Unavailable("the server is shutting down")
             self.backlog += job.size
             self._jobs.append(job)
@@ -116,7 +116,7 @@ class Writer:
     def rest(self, put_away: bool = False) -> None:
         """A job for a pause: write down what spares the next start this model, and let go of its file."""
         if self in self.active and (hosted := self.hosted):
-            if self._slow_to_replay(IDLE_SHARE) or (self._closed and self.folder.journal.size):
+            if self._slow_to_replay(IDLE_SHARE) or (self.closed and self.folder.journal.size):
                 self._checkpoint()
             self.folder.journal.finish()
             if hosted.model:
@@ -131,7 +131,7 @@ class Writer:
         """Finish what was accepted, and take no more."""
 
         def last() -> None:
-            self._closed = True
+            self.closed = True
             if self.folder.journal.size:
                 self.active.add(self)
             self.rest()
