@@ -1,5 +1,6 @@
 """Dies at each write and sync of a seeded script of events, drops what was not synced, and compares with a calm run."""
 
+import functools
 import os
 import random
 import shutil
@@ -15,10 +16,11 @@ from tests.store.disk import Disk, lay_out
 from tests.store.stores import learn, opened, restore
 
 
+@functools.cache
 def script(seed):
     """Every kind of write, in an order of the seed's."""
     rng, rows, numbers = random.Random(seed), iter(clicks(400, seed)), count(1)
-    spec = {"learner": rng.choice(["sgd", "sgd", "2sgd", "auto"])}
+    spec = {"learner": rng.choice(["sgd"] * 6 + ["2sgd", "auto"])}
 
     def some():
         return [next(rows) for _ in range(rng.randint(1, 20))]

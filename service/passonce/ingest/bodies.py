@@ -45,42 +45,28 @@ def read(
     batches: list[Batch] = []
     parts: list[Part] = []
     errors: dict[int, BadInput] = {}
-
-    def add(start: int, stop: int) -> None:
-        """Read a range in one call; if one of it is bad, halve the range."""
+    ranges = [(0, len(bodies))]  # each is read in one call, and halved if one of it is bad
+    while ranges:
+        start, stop = ranges.pop()
         try:
             if stop - start == 1:
                 body, parsed = bodies[start], readers.read(bodies[start].data, reading)
                 admit(parsed.batch)
-                reasons = tuple(reason.as_json() for reason in parsed.reasons)
-                parts.append(
-                    Part(
-                        len(parsed.batch),
-                        body.key,
-                        task,
-                        reading.skip,
-                        parsed.skipped,
-                        reasons,
-                        body.entry,
-                        tuple(parsed.batch.notices),
-                    )
-                )
+                reasons, notices = tuple(reason.as_json() for reason in parsed.reasons), tuple(parsed.batch.notices)
+                parts.append(Part(len(parsed.batch), body.key, task, reading.skip, parsed.skipped, reasons, body.entry, notices))
                 batches.append(parsed.batch)
-                return
+                continue
             if can_group(reading):
                 batch, counts, _ = readers.read_many([body.data for body in bodies[start:stop]], reading)
                 admit(batch)
                 parts.extend([Part(rows, b.key, task, entry=b.entry) for rows, b in zip(counts, bodies[start:stop])])
                 batches.append(batch)
-                return
+                continue
         except BadInput as error:
             if stop - start == 1:
-                errors[start] = error
-                return
-        add(start, (start + stop) // 2)
-        add((start + stop) // 2, stop)
-
-    add(0, len(bodies))
+                errors[start] = type(error)(error.detail, error.line)  # its traceback would hold all that was read
+                continue
+        ranges += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
     return Learn(Batch.join(batches), parts) if parts else None, errors
 
 

@@ -80,7 +80,7 @@ class App:
         return asyncio.create_task(self._answer_slowly(request))
 
     def finish(self, request: Request, status: int, seconds: float) -> None:
-        self.held -= request.held
+        self.held, request.body = self.held - request.held, b""
         if status and request.path in self.busy:
             self.gauges.observe(request.path, request.model, status, seconds)
 

@@ -13,7 +13,7 @@ function examples(title, content = {}) {
 }
 
 function parameter({ name, description, schema, in: place }) {
-  const notes = [place === "header" && "a header", schema.enum?.join(", "), schema.default && `default ${schema.default}`];
+  const notes = [place === "header" && "a header", schema.enum?.join(", "), schema.default && `by default “${schema.default}”`];
   return h("li", h("code", name), " ", prose(description), " ", h("span.note", notes.filter(Boolean).join("; ")));
 }
 

@@ -42,6 +42,7 @@ def reply_to(outcome: Any) -> Reply:
     if isinstance(outcome, OSError) and outcome.errno in SHORTAGES:
         outcome = Unavailable(f"the server is short of resources ({outcome.strerror}): try again shortly")
     if isinstance(outcome, PassonceError):
+        outcome.__traceback__ = outcome.__context__ = None  # their frames hold the body, in a cycle
         more = b"retry-after: 1\r\n" if isinstance(outcome, Unavailable) else b""
         more += b"www-authenticate: Bearer\r\n" if isinstance(outcome, Unauthorized) else b""
         return refusal(outcome.status, outcome.as_json(), more)
