@@ -1,8 +1,8 @@
-"""What each mechanism of `auto` earns, by the loss that comes of turning it off; and `2sgd`'s Hessians side by side."""
+"""What each part of `auto` earns, by the loss that comes of turning it off; and `2sgd`'s Hessians side by side."""
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -12,23 +12,27 @@ import numpy as np
 from benchmarks import report, rivals, sets
 from benchmarks.quality import excess, one_pass
 from benchmarks.sets import Data, Part
-from passonce.learners.auto.auto import Auto
+from passonce.learners.auto.codes import Codes
+from passonce.learners.auto.filter.options import Options
+from passonce.learners.auto.trackers import Trackers
 
-TEXTS = ("rcv1", "sms_spam", "reuters21578", "movie_polarity_text")
-# Each mechanism, the change of method that removes it, and the sets that it is meant for.
-WITHOUT: dict[str, tuple[dict[str, Any], tuple[str, ...]]] = {
-    "the block": ({"numbers": 0, "rank": 0, "indicators": 0}, ("adult_raw", "california_housing", "usps")),
-    "thinning": ({"thinning": 1e300}, ("adult_raw", "protein")),
-    "the projection": ({"rank": 0}, ("correlated_600",)),
-    "codes": ({"codes": False}, ("letter", "bike_sharing")),
-    "excesses": ({"excesses": False}, ("long_tails", "california_housing")),
-    "the race": ({"priors": (1.0,), "precise_prior": 0}, ("protein", "clicks", "rcv1", "movie_polarity_text")),
-    "handicaps": ({"handicaps": (0.0,) * 5}, ("sms_spam", "letter", "bike_sharing")),
-    "the temperature": ({"temperature": 1.0}, ("rcv1_reversed", "elec2", "movie_polarity_text", "usps", "sms_spam")),
-    "naive Bayes": ({"naive_bayes": False}, TEXTS),
-    "centring": ({"centring": False}, TEXTS),
-    "trackers": ({"drifts": ()}, ("elec2", "bike_sharing")),
-    "restarts": ({"restarts": False}, ("rcv1_reversed",)),
+SHUFFLES = 3
+OPTIONS, MEMBERS, RACE = "auto.blended.Options", "auto.estimator.Linear.members", "auto.filter.race"
+# Each part: the learner that it is tried in, the names whose values remove it, and the sets that it is meant for.
+WITHOUT: dict[str, tuple[str, dict[str, Any], tuple[str, ...]]] = {
+    "the block": ("linear", {OPTIONS: lambda: Options(0, 0, 0)}, ("california_housing", "letter")),
+    "the projection": ("linear", {OPTIONS: lambda: Options(rank=0)}, ("correlated_600",)),
+    "added features": ("linear", {OPTIONS: lambda: Options(plain=True)}, ("letter", "long_tails", "sms_spam")),
+    "the race": ("linear", {f"{RACE}.PRIORS": (1.0,), f"{RACE}.PRECISE_PRIORS": ()}, ("protein", "rcv1")),
+    "restarts": ("linear", {f"{RACE}.JUMP": np.inf}, ("rcv1_reversed",)),
+    "trackers": ("linear", {MEMBERS: (Codes,)}, ("elec2",)),
+    "codes": ("linear", {MEMBERS: (Trackers,)}, ("adult_raw", "amazon_access")),
+    "deep trees": (
+        "auto",
+        {"trees.member.USEFUL": np.inf, "trees.member.TRIAL": 2**17},
+        ("california_housing", "bikes"),
+    ),
+    "statistics of ids": ("auto", {"trees.inputs.MOST_IDS": 0}, ("amazon_access",)),
 }
 HESSIANS = ("lowrank", "full", "diagonal", "lbfgs")
 
@@ -50,29 +54,38 @@ def long_tails() -> Data:
     return Data("regression", *Part(x, random.normal(x @ random.normal(size=10), 3)).split(15_000))
 
 
-def reversed_at_first(data: Data) -> Data:
-    x, y = data.train
-    return data._replace(train=Part(x, np.where(np.arange(y.size) < y.size // 2, 1 - y, y)))
-
-
 @functools.cache
 def load(name: str, folder: Path) -> Data:
     made: dict[str, Callable[[], Data]] = {
         "correlated_200": lambda: correlated(50_000, 200),
         "correlated_600": lambda: correlated(15_000, 600),
         "long_tails": long_tails,
-        "clicks": lambda: Data("binary", sets.clicks(50_000), sets.clicks(20_000, seed=1)),
-        "rcv1_reversed": lambda: reversed_at_first(load("rcv1", folder)),
     }
-    return made[name]() if name in made else sets.load(name, folder)
+    return made[name]() if name in made else sets.load(name.removesuffix("_reversed"), folder)
+
+
+def losses(name: str, folder: Path, learner: str) -> np.ndarray:
+    """One for each shuffle. A stream keeps its order, and predicts the very next row."""
+    data, found = load(name, folder), []
+    if data.test is None:
+        return np.array([one_pass(data, learner=learner, horizon=1)])
+    for seed in range(SHUFFLES):
+        x, y = data.train.take(np.random.default_rng(seed).permutation(data.train.rows))
+        y = np.where(np.arange(y.size) < y.size // 2, 1 - y, y) if name.endswith("_reversed") else y
+        found.append(one_pass(data._replace(train=Part(x, y)), learner=learner))
+    return np.array(found)
 
 
 def earnings(folder: Path) -> Iterator[tuple[str, str]]:
-    whole = functools.cache(lambda name: one_pass(load(name, folder)))
-    for mechanism, (change, names) in WITHOUT.items():
-        with mock.patch.object(Auto, "method", replace(Auto.method, **change)):
-            losses = {name: one_pass(load(name, folder)) for name in names}
-        yield mechanism, ", ".join(f"{name} {excess(loss, whole(name))}" for name, loss in losses.items())
+    whole = functools.cache(losses)
+    for part, (learner, changes, names) in WITHOUT.items():
+        with ExitStack() as stack:
+            for target, value in changes.items():
+                stack.enter_context(mock.patch(f"passonce.learners.{target}", value))
+            without = {name: losses(name, folder, learner) for name in names}
+        shares = {name: 100 * (loss / whole(name, folder, learner) - 1) for name, loss in without.items()}
+        spreads = {name: f" ± {found.std(ddof=1):.1f}" if found.size > 1 else "" for name, found in shares.items()}
+        yield part, ", ".join(f"{name} {found.mean():+,.1f}%{spreads[name]}" for name, found in shares.items())
 
 
 def hessians(folder: Path) -> Iterator[list[str | None]]:

@@ -1,4 +1,4 @@
-"""Adds this release's files to those that every later one must open. What is there already is never rewritten."""
+"""Adds files of this format to those that every later release must open. What is there is never rewritten."""
 
 import json
 import shutil
@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from passonce import Model, __version__, readers
+from passonce import Model, readers
 from passonce.learners import LEARNERS
+from passonce.migrations import FORMAT
 from passonce.store import events
 from tests.examples import batch_of, clicks, trained
 from tests.learners import streams
@@ -82,7 +83,7 @@ def keep_data_folder(path):
 
 
 if __name__ == "__main__":
-    (release := STORED / __version__).mkdir(parents=True, exist_ok=True)
+    (release := STORED / f"format-{FORMAT}").mkdir(parents=True, exist_ok=True)
     for name, spec in SPECS.items():
         for stage, count in ("warming", 10), ("settled", 2100):
             if not (path := release / f"{name}-{stage}.passonce").exists():

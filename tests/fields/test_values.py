@@ -211,7 +211,7 @@ def test_a_sparse_matrix_is_its_dense_one(learner):
     assert model.predict(sparse.csr_matrix(x), explain=False) == model.predict(x)
 
 
-@pytest.mark.parametrize("learner", LEARNERS[1:4])
+@pytest.mark.parametrize("learner", LEARNERS[:4])
 @pytest.mark.parametrize(
     ("format", "line", "names"), [("libsvm", "{} 0:{} 1:{}", "01"), ("vw", "{} | a:{} b:{}", "ab")]
 )

@@ -238,7 +238,9 @@ def test_a_reset_starts_the_metrics_afresh_and_changes_no_answer(case):
     assert COUNT < model.curve()["examples"][0] < model.curve()["examples"][-1] == model.version
 
 
-def test_state_is_bounded(case):
+def test_state_is_bounded(case, monkeypatch):
+    for name, most in {"window.ROWS": 500, "forest.TREES": 100}.items():
+        monkeypatch.setattr(f"passonce.learners.trees.{name}", most)
     known = Model(case.spec).spec.__struct_fields__
     model, sizes = Model(case.spec | {key: most for key, most in BOUNDS.items() if key in known}), []
     for turn in range(4):
@@ -272,6 +274,20 @@ def replaced(state, path, value):
     return state | {path[0]: replaced(state[path[0]], path[1:], value) if path[1:] else value}
 
 
+def is_its_own(case, count, path):
+    """Whether this case is the one to damage this part. Code that several share is tried once."""
+    if not case.supervised or path[0] != "estimator":
+        return not case.supervised or case.spec == {"learner": "sgd"}
+    if case.spec["learner"] not in ("auto", "linear", "2sgd"):
+        return True
+    if any(name.isdigit() and name != "0" for name in path):  # a second runner, forest or epoch
+        return False
+    if count < COUNT:
+        return case.spec == SPECS["auto"] and path[1] in ("warm_up", "sorted")
+    own = {"auto": path, "auto-regression": {"base_rate", "blend", "numbers"}, "2sgd-lbfgs": {"runners"}}
+    return any(case.spec == SPECS[name] and set(parts) & set(path) for name, parts in own.items())
+
+
 @pytest.mark.parametrize("count", [45, COUNT])
 @np.errstate(all="ignore")
 def test_a_damaged_state_is_refused_or_is_harmless(case, count):
@@ -279,9 +295,10 @@ def test_a_damaged_state_is_refused_or_is_harmless(case, count):
     snapshot = case.snapshot if count == COUNT else learn(Model(case.spec), case.examples[:count]).to_bytes()
     state = packing.unpack(snapshot, SNAPSHOT, SNAPSHOT_VERSION)[0].state
     batch, refused = batch_of(case.trained(), case.examples[count - 20 : count]), 0
-    shared = case.supervised and case.spec != {"learner": "sgd"}  # all but the estimator is the same code for each
-    for path, value in leaves(state["learner"]):
-        for wrong, must_be_refused in () if shared and path[0] != "estimator" else damaged(value):
+    if not (parts := [(path, value) for path, value in leaves(state["learner"]) if is_its_own(case, count, path)]):
+        pytest.skip("another case has all its parts")
+    for path, value in parts:
+        for wrong, must_be_refused in damaged(value):
             try:
                 model = Model.restored(Stored(replaced(state, ("learner", *path), wrong)))
             except BadSnapshot:

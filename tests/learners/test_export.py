@@ -7,6 +7,10 @@ from passonce import BadInput, Model
 from tests.compatibility.keep import stream_for, teach
 
 SPECS = [
+    {},
+    {"task": "regression"},
+    {"learner": "linear"},
+    {"learner": "2sgd"},
     {"learner": "sgd"},
     {"learner": "sgd", "task": "regression", "l2": 1e-3},
     {"learner": "sag"},

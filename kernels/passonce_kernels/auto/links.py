@@ -8,14 +8,20 @@ One margin is a regression or the logit of class 1; several are a softmax.
 import math
 
 from passonce_kernels.arrays import Floats
-from passonce_kernels.auto.design import WILD, Record, Records, clip
 from passonce_kernels.compiler.jit import step
+from passonce_kernels.structured import Record
 
 MOST_LOGIT = 35.0
 MOST_INFORMATION = 0.64  # b v; for one logit it cannot exceed 2 / pi
 OUTLIER = 10.0  # standard deviations
+WILD = 1000.0  # standard deviations, past which a value is taken for a mistake
 NOISE_SHARE, NOISE_MEMORY = 1 / 8, 1000.0  # the latest examples that the noise is a mean of; the first ones mislead
 LEAST_NOISE = 1e-12
+
+
+@step
+def clip(x: float, limit: float) -> float:
+    return -limit if x < -limit else limit if x > limit else x
 
 
 @step
@@ -97,24 +103,3 @@ def regression_gains(
         b = a / error
     noise += min(weight, 1.0) * (tame * tame / (1 + v) - noise) / min(2 + t * NOISE_SHARE, NOISE_MEMORY)
     return a, b, max(noise, LEAST_NOISE)
-
-
-@step
-def probabilities(margins: Floats, beliefs: Records, out: Floats) -> None:
-    """Fill `out`, which has a column for each class."""
-    outputs = margins.shape[1]
-    for i in range(beliefs.size):
-        k = beliefs[i].temperature * moderation(beliefs[i].variance, outputs)
-        squash(margins[i], k, out[i])
-        if out.shape[1] == 1:
-            out[i, 0] = 1.0
-        elif outputs == 1:
-            out[i, 0], out[i, 1] = 1 - out[i, 0], out[i, 0]
-
-
-@step
-def quantities(margins: Floats, beliefs: Records, centre: float, scale: float, out: Floats, std: Floats) -> None:
-    """A regression's predictions and their standard deviations, in the units of its labels."""
-    for i in range(beliefs.size):
-        out[i, 0] = clip(centre + scale * margins[i, 0], 1.7e308)
-        std[i] = min(scale * math.sqrt(spread_of(beliefs[i])), 1.7e308)

@@ -17,7 +17,7 @@ class _Estimator:
 
     def __init__(self, learner: str = "auto", **keys: Any) -> None:
         self.learner, self.keys = learner, keys
-        self.model = model_of(learner, keys, self.task)
+        self.model = model_of(learner, {"horizon": 1} | keys, self.task)  # River predicts the very next row
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         self.model.learn(_named(x), y, w)

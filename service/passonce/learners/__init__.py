@@ -12,7 +12,8 @@ from passonce.learners.base.supervised import Supervised
 from passonce.spec import Spec
 
 LEARNERS = {
-    "auto": "auto.auto:Auto",
+    "auto": "auto.estimator:Auto",
+    "linear": "auto.estimator:Linear",
     "2sgd": "auto.second_order:SecondOrder",
     "sgd": "linear.sgd:Sgd",
     "sag": "linear.sag:Sag",

@@ -6,7 +6,7 @@ take the tree to be sound: what it raises on a damaged one becomes `BadSnapshot`
 
 from collections.abc import Callable
 
-from passonce.migrations import fields, hosting, metrics
+from passonce.migrations import fields, hosting, members, metrics
 from passonce.state import State
 
 SNAPSHOT, RECORD = "passonce snapshot", "passonce journal record"
@@ -17,6 +17,7 @@ Migration = Callable[[State], None]
 # Each list runs in order.
 OF_MODEL: list[Migration] = [  # `Model.state()`, from a snapshot or a checkpoint
     fields.model,
+    members.split_pipeline,  # while the metrics are as it expects
     metrics.weigh_metrics,
 ]
 OF_CHECKPOINT: list[Migration] = [  # all of one: it has no model's state if that was deleted

@@ -1,80 +1,104 @@
-"""The estimator: it sets up a pipeline anew from all examples so far, each time they double, until the warm-up ends."""
+"""`linear`, and `auto`, the default learner, which adds trees to it. Neither is misled by a stream that is sorted."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 
+from passonce.data import warmup
 from passonce.data.warmup import Examples, WarmUp
-from passonce.learners.auto.filter import Filter
-from passonce.learners.auto.method import Method
-from passonce.learners.auto.pipeline import Pipeline
-from passonce.learners.auto.runner import Runner
-from passonce.learners.base.protocol import Estimator, Guess, Part
+from passonce.learners.auto.blended import Blended, guesses_from
+from passonce.learners.auto.codes import Codes
+from passonce.learners.auto.ensemble import Ensemble
+from passonce.learners.auto.horizon import Horizon
+from passonce.learners.auto.order import SortedRows
+from passonce.learners.auto.trackers import Trackers
+from passonce.learners.base.member import Member
+from passonce.learners.base.protocol import Guess
+from passonce.learners.trees.member import Forests
 from passonce.spec import Task
 from passonce.state import State, Stored
-from passonce_kernels.arrays import Bytes, Floats, Rows
+from passonce_kernels.arrays import DATES, NUMBER
 
 
-class Kalman(Estimator):
-    settles_after = Method().race
+class Linear(Blended):
+    """While the stream looks sorted by its label, the ensemble that answers is one that learned it in a shuffle."""
 
-    def __init__(self, spec: Any, task: Task, method: Method, runner_type: type[Runner] = Filter) -> None:
+    members: ClassVar[Sequence[type[Member]]] = Trackers, Codes
+    makes_codes = True
+
+    def __init__(self, spec: Any, task: Task) -> None:
         super().__init__(spec, task)
-        self.method, self.runner_type = method, runner_type
-        self.warm_up = WarmUp()
-        self.pipeline = self._set_up(Examples.none())
+        self.sorted: SortedRows | None = SortedRows(0 if self.problem.regression else 1)
+        self.cache: tuple[int, Ensemble] | None = None  # that ensemble, and how many of its rows were shuffled
+
+    def served(self) -> Ensemble:
+        """It is a function of the kept rows, so it is made only when somebody asks."""
+        if self.sorted is None or not (shuffled := self.sorted.shuffled):
+            return self.ensemble
+        if self.cache is None or self.cache[0] != shuffled:
+            self.cache = shuffled, self.ensemble if self._is_series(self.sorted) else self._relearned(self.sorted)
+        ensemble = self.cache[1]
+        if ensemble.t < len(self.sorted):
+            ensemble.learn(rest := self.sorted.rows(ensemble.t), self._blank(rest.y.size))
+        return ensemble
 
     def add_class(self) -> None:
-        self.classes += 1
-        self.pipeline.add_class()
+        super().add_class()
+        self.cache = None
+        if self.sorted is not None:
+            self.sorted.add_class()
 
-    def learn(self, rows: Rows, y: Floats, weights: Floats) -> Guess:
-        guess, start = self._blank(y.size), 0
-        if self.warm_up.kept is None:
-            self.pipeline.learn(Examples(rows, y, weights), guess)
-            return guess
-        for run, sample in self.warm_up.split(Examples(rows, y, weights)):
-            self.pipeline.learn(run, Guess(guess.values[start:], None if guess.std is None else guess.std[start:]))
-            start += run.y.size
-            if sample:
-                self.pipeline = self._set_up(sample)
-                self.pipeline.learn(sample, self._blank(sample.y.size))
-        return guess
-
-    def relearn(self, rows: Rows, y: Floats, weights: Floats) -> Guess:
-        guess, self.warm_up.kept = self._blank(y.size), None
-        self.pipeline.relearn(Examples(rows, y, weights), guess)
-        return guess
-
-    def predict(self, rows: Rows) -> Guess:
-        guess = self._blank(rows.indptr.size - 1)
-        self.pipeline.predict(rows, guess)
-        return guess
-
-    def coefficients(self, width: int) -> Floats:
-        return self.pipeline.coefficients(width)
-
-    def fork(self) -> None:
-        self.warm_up.kept = None
-        self.pipeline.fork()
-
-    def merge(self, parts: Sequence[Part], kinds: Bytes) -> None:
-        self.pipeline.merge(parts, [part.estimator.pipeline for part in parts], kinds)
+    def size(self) -> dict[str, int]:
+        sizes = super().size()
+        return sizes | {"kept_examples": max(sizes["kept_examples"], len(self.sorted or ()))}
 
     def state(self, width: int) -> State:
-        return {"warm_up": self.warm_up.state(), **self.pipeline.state(width)}
+        return super().state(width) | {"sorted": None if self.sorted is None else self.sorted.state()}
 
     def restore(self, stored: Stored, width: int) -> None:
-        self.warm_up.restore(stored.part("warm_up"), width, self._classes())
-        self.pipeline = self._set_up(Examples.none())
-        self.pipeline.restore(stored, width)
+        super().restore(stored, width)
+        self.sorted = SortedRows(0 if self.problem.regression else self.classes) if "sorted" in stored else None
+        if self.sorted is not None:
+            self.sorted.restore(stored.part("sorted"), width)
 
-    def _classes(self) -> int | None:
-        return self.classes if self.task == "classification" else None
+    def _learn(self, examples: Examples, guess: Guess) -> None:
+        if self.sorted is None:
+            return super()._learn(examples, guess)
+        kept = self.sorted.add(examples)
+        super()._learn(examples.slice(0, kept), guess)
+        if self.sorted.over:
+            self._adopt()
+            super()._learn(examples.slice(kept, examples.y.size), guesses_from(guess, kept))
+        return None
 
-    def _set_up(self, sample: Examples) -> Pipeline:
-        return Pipeline(self.method, self.runner_type, self._classes(), sample)
+    def _settle(self) -> None:
+        self._adopt()
+        super()._settle()
 
-    def _blank(self, count: int) -> Guess:
-        return Guess(np.empty((count, self.classes)), np.empty(count) if self.task == "regression" else None)
+    def _adopt(self) -> None:
+        """Go on from the ensemble that answers, and let the kept rows go."""
+        if (served := self.served()) is not self.ensemble and self.sorted is not None:
+            served.problem.horizon = self.problem.horizon
+            self.ensemble, self.problem = served, served.problem
+            if self.warm_up.kept:
+                self.warm_up.kept = self.sorted.shuffle().extended(self.sorted.rows(self.sorted.shuffled))
+        self.sorted = self.cache = None
+
+    def _relearned(self, kept: SortedRows) -> Ensemble:
+        rows = kept.shuffle()
+        sample = [sample for _, sample in WarmUp().split(rows.slice(0, min(rows.y.size, warmup.ROWS))) if sample][-1]
+        ensemble = Ensemble(replace(self.problem, horizon=Horizon(None)), self.members, sample)
+        ensemble.learn(rows, self._blank(rows.y.size))
+        return ensemble
+
+    def _is_series(self, kept: SortedRows) -> bool:
+        """A quantity that rises with a date was not sorted: it grew."""
+        kinds = kept.store.rows.kinds
+        dated = (self.fields.kinds[self.fields.of_column[: kinds.size]] == DATES) & (kinds == NUMBER)
+        return self.problem.regression and kept.rises_with(np.flatnonzero(dated))
+
+
+class Auto(Linear):
+    members = (*Linear.members, Forests)

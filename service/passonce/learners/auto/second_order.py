@@ -1,4 +1,4 @@
-"""`2sgd`: second-order SGD with a Hessian of the user's choice. It is `auto` with no added features and no drift."""
+"""`2sgd`: second-order SGD with a Hessian of the user's choice. It is the filter of `auto`, with no added features."""
 
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -8,14 +8,13 @@ from msgspec import Meta
 from passonce import limits
 from passonce.data import warmup
 from passonce.errors import BadInput
-from passonce.learners.auto.estimator import Kalman
-from passonce.learners.auto.filter import Filter
-from passonce.learners.auto.lbfgs import Lbfgs
-from passonce.learners.auto.method import Method
+from passonce.learners.auto.blended import Blended
+from passonce.learners.auto.filter.options import Options
+from passonce.learners.auto.filter.race import PRECISE_PRIORS, PRIORS
 from passonce.learners.base.protocol import Estimator
 from passonce.spec import Spec, Task
 
-PLAIN = Method(codes=False, excesses=False, naive_bayes=False, restarts=False, drifts=())
+PLAIN = Options(plain=True)
 DIAGONAL = replace(PLAIN, numbers=0, rank=0, indicators=0)
 MOST_RANK = warmup.ROWS // 4  # the directions are found in the warm-up's examples
 MOST_FULL = 2048  # features; each of the race's covariances then takes 34 MB, or 134 MB if all may be missing
@@ -27,11 +26,11 @@ class SecondOrderSpec(Spec, frozen=True, kw_only=True, omit_defaults=True):
     rank: Annotated[int, Meta(ge=1)] | None = None  # directions for lowrank, and pairs for lbfgs
 
 
-class SecondOrder(Kalman):
+class SecondOrder(Blended):
     spec_type = SecondOrderSpec
 
     def __init__(self, spec: SecondOrderSpec, task: Task) -> None:
-        super().__init__(spec, task, _method(spec), Lbfgs if spec.hessian == "lbfgs" else Filter)
+        super().__init__(spec, task, _options(spec))
 
     @classmethod
     def tasks(cls, spec: SecondOrderSpec) -> tuple[Task, ...]:
@@ -48,7 +47,7 @@ class SecondOrder(Kalman):
         if spec.hessian == "full":
             most, what = MOST_FULL, "a full Hessian"
         elif spec.hessian == "lbfgs":
-            vectors = (len(PLAIN.priors) + 1) * (2 * (spec.rank or PAIRS) + 4) * (classes if classes > 2 else 1)
+            vectors = len(PRIORS + PRECISE_PRIORS) * (2 * (spec.rank or PAIRS) + 4) * (classes if classes > 2 else 1)
             most, what = limits.STATE_BYTES // (8 * vectors), "L-BFGS of this rank, with these classes,"
         else:
             return None
@@ -58,12 +57,12 @@ class SecondOrder(Kalman):
         return most, f"{what} has memory for {most:,} features: {instead}"
 
 
-def _method(spec: SecondOrderSpec) -> Method:
+def _options(spec: SecondOrderSpec) -> Options:
     match spec.hessian:
         case "lowrank":
             return replace(PLAIN, numbers=spec.rank or PLAIN.rank, rank=spec.rank or PLAIN.rank)
         case "full":
-            return replace(PLAIN, numbers=MOST_FULL, indicators=MOST_FULL, patience=1, words=False)
+            return replace(PLAIN, numbers=MOST_FULL, indicators=MOST_FULL, full=True)
         case "diagonal":
             return DIAGONAL
         case "lbfgs":

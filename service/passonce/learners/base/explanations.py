@@ -18,17 +18,22 @@ Predict = Callable[[Features], Floats]
 Choose = Callable[[Floats], Ints]
 
 
-def explanations(x: Features, predict: Predict, choose: Choose, odds: bool) -> list[list[Json]]:
-    """For each row, the features of largest effect on its chosen value; with `odds`, on that value's log odds."""
+def explanations(x: Features, predict: Predict, choose: Choose, odds: bool) -> list[Json]:
+    """For each row, the features of largest effect on its chosen value; with `odds`, on that value's log odds.
+
+    Its `base` is what that value would be with no features at all.
+    """
     rows = [_explain(x.slice(row, row + 1), predict, choose, odds) for row in range(x.indptr.size - 1)]
-    names = x.names.only(np.array([key for row in rows for key, _, _ in row], np.uint64)).as_dict()
+    names = x.names.only(np.array([key for _, row in rows for key, _, _ in row], np.uint64)).as_dict()
     return [
-        [{"feature": names.get(key, str(key)), "value": value, "effect": effect} for key, value, effect in row]
-        for row in rows
+        {"base": base, "explanation": [{"feature": names.get(k, str(k)), "value": v, "effect": e} for k, v, e in row]}
+        for base, row in rows
     ]
 
 
-def _explain(row: Features, predict: Predict, choose: Choose, odds: bool) -> list[tuple[int, float, float]]:
+def _explain(
+    row: Features, predict: Predict, choose: Choose, odds: bool
+) -> tuple[float, list[tuple[int, float, float]]]:
     whole = predict(row)
     best = int(choose(whole)[0])
 
@@ -38,14 +43,15 @@ def _explain(row: Features, predict: Predict, choose: Choose, odds: bool) -> lis
         return _support(whole, best, odds) - _support(np.concatenate(values), best, odds)
 
     suspects = np.flatnonzero(~np.isnan(row.values))
+    base = float(_support(predict(_without(row, [suspects])), best, odds)[0])
     if not suspects.size:
-        return []
+        return base, []
     while suspects.size > SINGLY:
         groups = np.array_split(suspects, GROUPS)
         suspects = np.concatenate([groups[n] for n in _largest(effects_of(groups), GROUPS_KEPT)])
     effects = effects_of(list(suspects[:, None]))
     listed = [n for n in _largest(effects, LISTED) if effects[n]]
-    return list(
+    return base, list(
         zip(row.keys[suspects[listed]].tolist(), row.values[suspects[listed]].tolist(), effects[listed].tolist())
     )
 

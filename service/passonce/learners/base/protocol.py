@@ -5,7 +5,7 @@ whether or not the state was saved and restored, or predictions made, in between
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from passonce.data.batch import Batch, Faults, Input, Notice
@@ -152,6 +152,14 @@ class Guess(NamedTuple):
     ask: Flags | None = None  # (n,), whether the label is worth having
 
 
+class Weight(NamedTuple):
+    """That of a feature which an estimator made of a column, such as `hour` and `=7`."""
+
+    column: int
+    suffix: str
+    values: Floats  # by output
+
+
 class Part(NamedTuple):
     """What one shard has learned since `Estimator.fork`. The seed's columns and classes keep their numbers."""
 
@@ -173,6 +181,7 @@ class Estimator(ABC):
     asks: ClassVar[bool] = False  # whether its guesses have `ask`
     revisits: ClassVar[bool] = False  # as for a `Learner`, and so are `keep_all` and `revisit`
     settles_after: ClassVar[int | None] = None  # the examples that fix its scaling; None if it cannot `merge`
+    sample_rows: ClassVar[int] = 40  # that it must learn to have run all its kernels
     makes_codes: ClassVar[bool] = False  # whether it learns whole numbers as categories too, by itself
     class_limit_advice: ClassVar[str] = "is it the right field?"  # for a label past `most_classes`
 
@@ -232,6 +241,18 @@ class Estimator(ABC):
     @abstractmethod
     def coefficients(self, width: int) -> Floats:
         """(width, outputs): each column's weight, by which users rank features. Two classes have one output."""
+
+    def other_weights(self, width: int, top: int) -> Iterable[Weight]:
+        """Those of the features that it made itself: at least the `top` largest."""
+        return ()
+
+    def base(self) -> Floats | None:
+        """Each output, for a row whose features are all 0 in its own units."""
+        return None
+
+    def importances(self, width: int) -> Floats | None:
+        """The variance of its outputs that is owed to each column."""
+        return None
 
     def size(self) -> dict[str, int]:
         """Its own counts, with `kept_examples` if it holds any."""

@@ -16,6 +16,7 @@ from passonce.learners.base.answers import answers_of, values_of
 from passonce.learners.base.explanations import explanations
 from passonce.learners.base.protocol import Estimator, Learner, Scorer, Served
 from passonce.learners.base.scorers import ClassScorer, QuantityScorer
+from passonce.learners.base.weights import report_weights
 from passonce.metrics.column_warnings import mixed_columns
 from passonce.metrics.label_warnings import Order, Spellings, counts_as_classes
 from passonce.metrics.leak_warnings import Opening
@@ -23,7 +24,7 @@ from passonce.metrics.losses import Losses, joined
 from passonce.metrics.scores import LIKELIEST, ClassMetrics, QuantityMetrics, decision_for
 from passonce.spec import Spec, Task
 from passonce.state import Json, State, Stored
-from passonce_kernels.arrays import KINDS, Floats, Ints
+from passonce_kernels.arrays import Floats, Ints
 from passonce_kernels.data.labels import distinct
 from passonce_kernels.metrics.monitoring import PREVIOUS
 from passonce_kernels.metrics.scores import Decision
@@ -58,7 +59,9 @@ class Supervised(Learner):
 
     def sample(self) -> list[Json]:
         labels = [0.5, 1.5] if (self.spec.task or self.tasks[0]) == "regression" else ["a", "b"]
-        return [{"x": {"n": n % 5 + 0.5, "c": f"c{n % 3}", "t": f"w{n % 2} x"}, "y": labels[n % 2]} for n in range(40)]
+        rows = range(self.estimator_type.sample_rows)
+        xs = ({"n": n % 5 + 0.5, "i": 100 + n % 7, "c": f"c{n % 3}", "t": f"w{n % 2} x"} for n in rows)
+        return [{"x": x, "y": labels[n % 2]} for n, x in enumerate(xs)]
 
     def check(self, batch: Batch, task: Task | None = None) -> Faults:
         task = self._task(batch, task)
@@ -121,7 +124,7 @@ class Supervised(Learner):
         if explain:
             odds = self.estimator.probabilistic and len(self.classes) > 1
             for answer, explanation in zip(answers, explanations(batch.x, self._values, self._choices, odds)):
-                answer["explanation"] = explanation
+                answer |= explanation
         return answers
 
     def doubts(self, batch: Batch, labelled: bool, task: Task | None) -> list[Notice]:
@@ -163,16 +166,7 @@ class Supervised(Learner):
     def weights(self, top: int) -> Json:
         if self.estimator is None:
             return {"weights": []}
-        table = self.estimator.coefficients(self.vocabulary.width)[KINDS:]
-        sizes = np.abs(table).ravel()
-        largest = np.argpartition(-sizes, top)[:top] if top < sizes.size else np.arange(sizes.size)
-        favoured = self.classes.labels[-table.shape[1] :]
-        listed = []
-        for at in sorted(largest[sizes[largest] > 0].tolist(), key=lambda at: (-sizes[at], at)):
-            row, output = divmod(at, table.shape[1])
-            weight = {"feature": self.vocabulary.name(row + KINDS), "weight": float(table[row, output])}
-            listed.append(weight | ({"class": favoured[output]} if favoured else {}))
-        return {"weights": listed}
+        return report_weights(self.estimator, self.fields, self.classes.labels, top)
 
     def keep_all(self) -> None:
         self.keeps_all = True

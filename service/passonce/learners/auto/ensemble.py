@@ -1,0 +1,146 @@
+"""Members and their blend, set up from a sample. It cuts the stream into runs, at counts that are its own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from passonce.data.warmup import Examples
+from passonce.learners.auto.base_rate import NO_LABELS, BaseRate
+from passonce.learners.auto.blend import Blend, Share
+from passonce.learners.auto.filter.member import Filter
+from passonce.learners.base.member import Member, Problem, Run
+from passonce.learners.base.protocol import Guess, Part, Weight
+from passonce.state import State, Stored
+from passonce_kernels.arrays import Bytes, Floats, Rows
+from passonce_kernels.auto.blend import in_units
+
+REVIEW, LATE_REVIEW, LATE = 256, 1024, 16_384  # examples between reviews, early and late; and when it is late
+RUN_ENTRIES = 2**17  # a run of long rows is cut shorter, so that its features stay in cache
+NO_SPREADS = np.zeros(0)
+
+
+class Ensemble:
+    def __init__(self, problem: Problem, others: Sequence[type[Member]], sample: Examples) -> None:
+        """`others` join the base rate and the filter. The sample is looked at, but not learned."""
+        self.problem, self.base_rate, self.filter = problem, BaseRate(problem, sample), Filter(problem, sample)
+        members = [self.base_rate, self.filter, *(member(problem, sample) for member in others)]
+        ends = accumulate((len(member.priors) for member in members), initial=0)
+        self.members = dict(zip(members, (slice(*span) for span in pairwise(ends))))  # each one's margins
+        self.blend = Blend(problem, [prior for member in members for prior in member.priors.values()])
+        self.t = self.epoch = self.epoch_end = self.horizon = 0
+
+    def learn(self, examples: Examples, guess: Guess) -> None:
+        """Fill `guess` with what would have been served for each example, a horizon before it was learned."""
+        for span, rows in _runs(examples.rows, lambda start: self._longest_run(examples.rows, start)):
+            labels = self.base_rate.labels(examples.y[span], examples.weights[span])
+            run, margins = Run(rows, labels, self.t, self.epoch, self.horizon > 1), self._blank(labels.size)
+            for member, own in self.members.items():
+                member.learn(run, margins[own])
+            self._answer(run, margins, guess, span)
+            self.t += labels.size
+            if _until_review(self.t - 1) == 1:
+                self._review()
+
+    def relearn(self, examples: Examples) -> None:
+        """A later pass. Its losses flatter whatever overfits, so the blend does not see them."""
+        for span, rows in _runs(examples.rows, lambda _: min(self.t - self.filter.repeats % self.t, LATE_REVIEW)):
+            run = Run(rows, self.base_rate.labels(examples.y[span], examples.weights[span]), self.t, self.epoch)
+            margins = self._blank(run.labels.size)
+            for member, own in self.members.items():
+                member.relearn(run, margins[own])
+
+    def predict(self, rows: Rows, guess: Guess) -> None:
+        weights = self.blend.weights
+        listed = weights.tolist()
+        for span, some in _runs(rows, lambda _: LATE_REVIEW):
+            run, margins = Run(some, NO_LABELS), self._blank(span.stop - span.start)
+            for member, own in self.members.items():
+                if own.start < 2 or any(listed[own]):
+                    member.predict(run, margins[own], weights[own])
+            self._answer(run, margins, guess, span)
+
+    def add_class(self) -> None:
+        for member in self.members:
+            member.add_class()
+
+    def coefficients(self, width: int) -> tuple[Floats, list[Weight], Floats]:
+        """The weights of the columns and of the filter's other features, and the margins of a usual row."""
+        weights = self.blend.weights
+        offsets = [found for m, own in self.members.items() if (found := m.block_offsets(weights[own])) is not None]
+        by_column, others, bias = self.filter.coefficients(width, weights[1], offsets)
+        bias += (weights[0] - weights[1]) * self.base_rate.margins()
+        others = [other._replace(values=self.in_units(other.values)) for other in others]
+        return self.in_units(by_column), others, self.base_rate.centre + self.in_units(bias)
+
+    def in_units(self, margins: Floats) -> Floats:
+        most = 1e307 / self.base_rate.scale
+        return margins.clip(-most, most) * self.base_rate.scale
+
+    def merge(self, parts: Sequence[Part], kinds: Bytes) -> None:
+        forks: list[Ensemble] = [part.estimator.ensemble for part in parts]
+        self.blend.merge([fork.blend for fork in forks], [part.examples for part in parts])
+        for member, *copies in zip(self.members, *(fork.members for fork in forks)):
+            member.merge(copies, parts, kinds, self.base_rate.margins())
+        self.t = self.epoch_end = self.t + sum(part.examples for part in parts)
+        self.epoch = max(fork.epoch for fork in forks)
+
+    def state(self, width: int) -> State:
+        clock = {"examples": self.t, "epoch": self.epoch, "epoch_end": self.epoch_end, "horizon": self.horizon}
+        return clock | {"blend": self.blend.state()} | {member.name: member.state(width) for member in self.members}
+
+    def restore(self, stored: Stored, width: int) -> None:
+        self.t, self.epoch, self.epoch_end = (
+            stored.count("examples"),
+            stored.count("epoch", 2**31 - 1),
+            stored.count("epoch_end"),
+        )
+        self.horizon = stored.count("horizon")
+        stored.require(0 < self.t <= self.epoch_end and self.horizon, "epoch_end")
+        self.blend.restore(stored.part("blend"))
+        for member in self.members:
+            member.restore(stored.part(member.name), width)
+
+    def _longest_run(self, rows: Rows, start: int) -> int:
+        """The examples up to the next review or epoch. Begins an epoch, if one is due."""
+        if self.t == self.epoch_end:
+            length, self.horizon = self.problem.horizon.epoch(self.t), self.problem.horizon.rows
+            self.epoch, self.epoch_end = (self.epoch + 1) % 2**31, self.t + (length or _until_review(self.t))
+            self.blend.begin_epoch(length)
+            for member in self.members:
+                member.begin_epoch(self.t, length)
+        return self.filter.make_room(rows, start, min(self.epoch_end - self.t, _until_review(self.t)))
+
+    def _review(self) -> None:
+        found = [member.review(self.t, Share(self.blend.quadratic, own)) for member, own in self.members.items()]
+        if kept := max(found):
+            self.blend.restart()
+            for member in self.members:
+                member.restart(self.t, kept)
+
+    def _blank(self, count: int) -> Floats:
+        return np.zeros((self.blend.weights.size, count, self.problem.outputs))
+
+    def _answer(self, run: Run, margins: Floats, guess: Guess, span: slice) -> None:
+        values, spreads = guess.values[span], NO_SPREADS if guess.std is None else guess.std[span]
+        self.blend.answer(run, margins, values, spreads, self.horizon)
+        if spreads.size:
+            in_units(self.base_rate.summary, values, spreads)
+
+
+def _until_review(t: int) -> int:
+    period = REVIEW if t < LATE else LATE_REVIEW
+    return period - t % period
+
+
+def _runs(rows: Rows, longest: Callable[[int], int]) -> Iterator[tuple[slice, Rows]]:
+    """The rows in runs. Before each, `longest` is told where it starts."""
+    indptr, columns, values, kinds = rows
+    start, count = 0, indptr.size - 1
+    while start < count:
+        stop = min(count, start + longest(start))
+        if stop > start + 1 and indptr[stop] - indptr[start] > RUN_ENTRIES:
+            stop = min(stop, int(np.searchsorted(indptr, indptr[start] + RUN_ENTRIES)))
+        whole = stop - start == count
+        yield slice(start, stop), rows if whole else Rows(indptr[start : stop + 1], columns, values, kinds)
+        start = stop

@@ -1,0 +1,34 @@
+"""What moves an estimator's answers: its largest weights, where an answer starts from, and each field's importance."""
+
+import numpy as np
+
+from passonce.data.fields import Fields
+from passonce.learners.base.protocol import Estimator, Weight
+from passonce.state import Json
+from passonce_kernels.arrays import KINDS, Floats
+
+
+def report_weights(estimator: Estimator, fields: Fields, labels: list[object], top: int) -> Json:
+    width = fields.vocabulary.width
+    table = estimator.coefficients(width)
+    favoured = [{"class": label} for label in labels[-table.shape[1] :]] or [{}]
+    others = [*estimator.other_weights(width, top)]
+    table = np.vstack([table[KINDS:], *(other.values for other in others)])
+    listed = []
+    for at in _largest(np.abs(table).ravel(), top):
+        row, output = divmod(at, table.shape[1])
+        column, suffix, _ = Weight(row + KINDS, "", table[row]) if row + KINDS < width else others[row + KINDS - width]
+        name = fields.vocabulary.name(column) + suffix
+        listed.append({"feature": name, "weight": float(table[row, output])} | favoured[output])
+    report = {"weights": listed}
+    if (base := estimator.base()) is not None:
+        report["base"] = [{"weight": weight} | own for weight, own in zip(base.tolist(), favoured)]
+    if (variances := estimator.importances(width)) is not None:
+        shares = np.bincount(fields.of_column[:width] + 1, variances)[1:] / (variances.sum() + 1e-300)
+        report["importance"] = [{"field": fields.name(f), "share": float(shares[f])} for f in _largest(shares, top)]
+    return report
+
+
+def _largest(sizes: Floats, top: int) -> list[int]:
+    largest = np.argpartition(-sizes, top)[:top] if top < sizes.size else np.arange(sizes.size)
+    return sorted(largest[sizes[largest] > 0].tolist(), key=lambda at: (-sizes[at], at))

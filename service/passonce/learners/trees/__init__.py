@@ -1,0 +1,1 @@
+"""Boosted trees that grow as the stream goes by: a member of `auto`. docs/learners.md gives the method."""
