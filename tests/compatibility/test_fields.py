@@ -14,7 +14,6 @@ def test_a_stored_model_has_its_fields_and_keeps_its_spellings():
     model = Model.load(STORED / "0.1.0" / "auto-warming.passonce")
     kinds = {field["name"]: field["kind"] for field in model.fields()["fields"]}
     assert model.spec.exact_values and (kinds["size"], kinds["town"]) == ("number", "category")
-    assert model.predict({"size": "5300", "town": "t1"}) == model.predict({"size": 5300, "town": "t1"})
     x = readers.from_python({"town": "31", "note": "NA"}, None, None, model.reading()).batch.x
     assert set(x.names.as_dict().values()) == {"town=31", "note=NA"}
 

@@ -156,7 +156,7 @@ def test_tokens_keep_their_case():
     assert [model.predict([word])["y"] for word in ("Bill", "bill")] == [["NAME"], ["NOUN"]]
 
 
-@pytest.mark.parametrize("learner", ["sgd", "sag"])
+@pytest.mark.parametrize("learner", ["sgd", "sag", "2gd"])
 @pytest.mark.parametrize("spelled", [int, str])
 def test_whole_numbers_are_learned_as_well_as_under_their_better_reading(learner, spelled):
     random = np.random.default_rng(0)
@@ -169,6 +169,13 @@ def test_whole_numbers_are_learned_as_well_as_under_their_better_reading(learner
         return np.std([answer["y"] for answer in model.predict(rows[5000:])] - y[5000:])
 
     assert error() < 1.15 * error(columns={"user": "category"}) < 0.6
+
+
+def test_a_kernel_machine_learns_whole_numbers_as_ids_too():
+    random = np.random.default_rng(0)
+    users = random.integers(40, size=800)
+    rows, y = [{"user": user} for user in users.tolist()], (random.random(40) < 0.5)[users]
+    assert [answer["y"] for answer in fitted(rows, y, learner="lasvm").predict(rows)] == y.tolist()
 
 
 def test_ids_too_long_for_a_float_stay_apart():

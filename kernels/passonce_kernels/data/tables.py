@@ -13,7 +13,9 @@ FIRST_NAMED = np.uint64(1 << KIND_SHIFT)  # smaller keys are indices, and have n
 # `counts`. Stored: shared slots; dense rows learned, and the fields in them; whether a field found no room; folds.
 SLOTS, ROWS, SIGHTINGS, CROWDED, FOLDS = range(5)
 # Not stored: columns in use; those with a key of their own; fields; the rows looked at; the room that a row wants.
-WIDTH, EXACT, FIELDS, STAMP, WANTED = range(5, 10)
+WIDTH, EXACT, FIELDS, STAMP, WANTED, WANTED_TEXT = range(5, 11)
+COUNTS = 11
+VERBATIM_CROWD = 2  # in CROWDED: some of the fields that found no room were stored as VERBATIM
 FLAGS, WHOLES, FRACTIONS = range(3)  # a field's numbers so far: only 0 and 1; only whole ones; any
 
 FIELD = np.dtype(

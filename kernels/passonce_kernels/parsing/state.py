@@ -33,7 +33,7 @@ ROW = ("room", "fault", "fault_at", "fault_line", "broken", "stamp", "flat", "fe
 FIELD = ("name_end", "role", "holds")
 QUESTION = ("callback", "question", "value_end", "answer")
 OPTIONS = ("labelled", "exact", "commas", "by_line", "last", "shape", "role_count", "root_role", "reports", "recall")
-MORE_OPTIONS = ("has_numbered_roles", "label_chars", "name_bytes")
+MORE_OPTIONS = ("has_numbered_roles", "verbatim", "label_chars", "name_bytes")
 HASHES = ("salt", "path", "case")
 
 

@@ -54,7 +54,7 @@ def add_value(parser: Parser, sort: int, value: float, end: int, at: int) -> Non
             end = plain_spelling(parser, start, end)
         _add_as_spelled(parser, sort, end, at)
         return
-    if (sort == CELL) | (sort == STRING) & ((role == AS_FEATURE) | (role == AS_WEIGHT)):
+    if (sort == CELL) | (sort == STRING) & ((role == AS_FEATURE) & (parser.verbatim == 0) | (role == AS_WEIGHT)):
         is_cell, sort = sort == CELL, STRING
         if may_say_more(parser, start, end):
             if role <= VERBATIM and add_date(parser, end):

@@ -10,11 +10,14 @@ from passonce.data.vocabulary import Vocabulary
 from passonce.errors import listed, shown
 from passonce.state import Json, grown
 from passonce_kernels.arrays import CATEGORIES, CATEGORY, DATES, NUMBERS, TEXT, WORD, Bytes, Flags, Indices, Ints, Keys
-from passonce_kernels.data.tables import FIRST_NAMED, ROWS, WHOLES
-from passonce_kernels.data.vocabulary import MISFIT, SETTLED_ROWS, UNKNOWN
+from passonce_kernels.data.entries import MISFIT, UNKNOWN
+from passonce_kernels.data.tables import CROWDED, FIRST_NAMED, ROWS, VERBATIM_CROWD, WHOLES
+from passonce_kernels.data.vocabulary import SETTLED_ROWS
 
 KIND_NAMES = {NUMBERS: "number", CATEGORIES: "category", TEXT: "text", DATES: "date"}
+ABSENT = {True: "zero", False: "missing"}
 STRAY = 10  # categories among numbers or dates. With more, the field is one of categories.
+MOST_LISTED = 10_000
 LISTED_POSITIONS = 1000  # of x itself. More are shown as one vector.
 MOST_SPELLINGS = 100  # that are remembered
 POSITION = re.compile(r"(?:(.+)\.)?(?:0|[1-9][0-9]{0,17})", re.DOTALL)
@@ -69,6 +72,11 @@ class Fields:
             self._roles = count, roles
         return roles
 
+    @property
+    def verbatim(self) -> bool:
+        """Whether all strings are read as VERBATIM, since it cannot tell in which fields it has learned them so."""
+        return bool(self.vocabulary.tables.counts[CROWDED] & VERBATIM_CROWD)
+
     def spelling(self, name: str) -> str | None:
         """The name of the field that this one would be read as, if there is any. Any thread may ask."""
         (done, found), count = self._spellings.get(name, (0, None)), self.vocabulary.finished
@@ -94,43 +102,35 @@ class Fields:
         return found
 
     def describe(self, coded: bool) -> list[Json]:
-        """For users. `coded` says whether the learner takes whole numbers as categories too."""
+        """The first fields, for users. `coded` says whether the learner takes whole numbers as categories too."""
         fields, described = self.vocabulary.tables.fields[: self.vocabulary.count], dict[object, Json]()
-        kinds, seen, categories = self.kinds_held(coded), self.seen(), self._columns(CATEGORY)
-        matches = [POSITION.fullmatch(self.name(field)) for field in range(fields.size)]
-        is_long = sum(1 for found in matches if found and not found[1]) > LISTED_POSITIONS
-        for field, (found, (kind, *others)) in enumerate(zip(matches, kinds)):
-            entry: Json = {"name": self.name(field), "kind": kind, "seen": int(seen[field])}
-            entry["absent"] = "zero" if fields["sparse"][field] else "missing"
-            if found and (found[1] or is_long) and kind in ("number", "code"):
-                vector = described.setdefault(found[1], entry | {"name": found[1] or "", "kind": "vector", "length": 0})
+        seen = fields["seen"] + self._sums(self.vocabulary.tables.sparse_seen)
+        categories, words = (self._sums(self.vocabulary.kinds == kind) for kind in (CATEGORY, WORD))
+        positions = (fields["key"] < FIRST_NAMED) & (fields["holds"] == 1 << NUMBERS)
+        if (length := np.count_nonzero(positions)) > LISTED_POSITIONS:
+            absent = ABSENT[fields["sparse"][positions].any()]
+            described[""] = {
+                "name": "",
+                "kind": "vector",
+                "seen": int(seen[positions].max()),
+                "absent": absent,
+                "length": int(length),
+            }
+        for field in np.flatnonzero(~positions | (length <= LISTED_POSITIONS))[:MOST_LISTED].tolist():
+            kind, *others = self._kinds(field, coded, words[field] > 0 and 2 * categories[field] > seen[field])
+            entry: Json = {
+                "name": self.name(field),
+                "kind": kind,
+                "seen": int(seen[field]),
+                "absent": ABSENT[fields["sparse"][field]],
+            }
+            if (position := POSITION.fullmatch(entry["name"])) and position[1] and kind in ("number", "code"):
+                vector = described.setdefault(position[1], entry | {"name": position[1], "kind": "vector", "length": 0})
                 vector["seen"], vector["length"] = max(vector["seen"], entry["seen"]), vector["length"] + 1
             else:
                 entry |= {"categories": int(categories[field])} if kind == "category" else {}
                 described[field] = entry | ({"also": others} if others else {})
         return list(described.values())
-
-    def seen(self) -> Ints:
-        """The examples that had each field."""
-        return self.vocabulary.tables.fields["seen"][: self.vocabulary.count] + self._sums(
-            self.vocabulary.tables.sparse_seen
-        )
-
-    def kinds_held(self, coded: bool) -> list[list[str]]:
-        """For each field, the kinds of value that it has had, with its own kind first."""
-        fields, found = self.vocabulary.tables.fields[: self.vocabulary.count], list[list[str]]()
-        counts = zip(self._columns(CATEGORY).tolist(), self._columns(WORD).tolist(), self.seen().tolist())
-        for (holds, numbers, sparse), (categories, words, seen) in zip(
-            fields[["holds", "numbers", "sparse"]].tolist(), counts
-        ):
-            held = [kind for kind in (DATES, NUMBERS, TEXT, CATEGORIES) if holds >> kind & 1] or [NUMBERS]
-            if CATEGORIES in held and (TEXT in held or words and 2 * categories > seen):  # phrases that seldom repeat
-                held = [kind for kind in held if kind not in (TEXT, CATEGORIES)] + [TEXT]
-            if held[0] == NUMBERS and len(held) > 1 and self._strays(len(found)) > STRAY:
-                held.reverse()
-            is_code = coded and numbers == WHOLES and not sparse
-            found.append(["code" if kind == NUMBERS and is_code else KIND_NAMES[kind] for kind in held])
-        return found
 
     def doubts(self, x: Features, labelled: bool) -> list[Notice]:
         """What is odd about these rows. While a model is young, new fields are to be expected in what it learns."""
@@ -163,9 +163,16 @@ class Fields:
             Notice("spellings", f"names and values that differ only in case were learned as one ({merged}): {remedy}")
         ]
 
-    def _columns(self, kind: int) -> Ints:
-        """How many of this kind each field has."""
-        return self._sums(self.vocabulary.tables.kinds == kind)
+    def _kinds(self, number: int, coded: bool, has_phrases: bool) -> list[str]:
+        """The kinds of value that a field has had, with its own first. Phrases that seldom repeat are text."""
+        field = self.vocabulary.tables.fields[number]
+        held = [kind for kind in (DATES, NUMBERS, TEXT, CATEGORIES) if field["holds"] >> kind & 1] or [NUMBERS]
+        if CATEGORIES in held and (TEXT in held or has_phrases):
+            held = [*(kind for kind in held if kind not in (TEXT, CATEGORIES)), TEXT]
+        if held[0] == NUMBERS and len(held) > 1 and self._strays(number) > STRAY:
+            held.reverse()
+        is_code = coded and field["numbers"] == WHOLES and not field["sparse"]
+        return ["code" if kind == NUMBERS and is_code else KIND_NAMES[kind] for kind in held]
 
     def _sums(self, by_column: np.ndarray) -> Ints:
         width = self.vocabulary.width

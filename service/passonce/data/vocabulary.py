@@ -1,60 +1,65 @@
 """Gives each feature a column, a field and a name, up to a budget; past it, new features share hashed slots."""
 
-from copy import deepcopy
-
 import numpy as np
 
-from passonce.data.batch import Features, Names, gather
+from passonce.data.batch import Features, Names
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import (
     CASE_BITS,
-    CATEGORY,
     INDEX,
     KIND_SHIFT,
     KINDS,
     NUMBER,
     NUMBERS,
     SHARED,
-    VALUE_CASE_BITS,
     Flags,
     Indices,
-    Ints,
     Keys,
     Rows,
 )
-from passonce_kernels.data import vocabulary as compiled
+from passonce_kernels.data.admission import SHARED_KEY
+from passonce_kernels.data.entries import (
+    CODING,
+    DOUBTING,
+    DOUBTS,
+    FOLDING,
+    KEEPING,
+    LEARNING,
+    REPEATS,
+    Entries,
+    compact,
+)
 from passonce_kernels.data.tables import (
-    CROWDED,
+    COUNTS,
     EXACT,
     FIELD,
     FIELDS,
     FIRST_NAMED,
     FOLDS,
     ROWS,
-    SIGHTINGS,
-    SLOTS,
     STORED,
     WANTED,
+    WANTED_TEXT,
     WIDTH,
     Tables,
     index_columns,
     index_fields,
 )
-from passonce_kernels.data.vocabulary import CODING, DOUBTING, FOLDING, KEEPING, LEARNING, NAME_ROOM, REPEATS, Entries
+from passonce_kernels.data.vocabulary import find_columns, leading_fields
 
 MOST_FOLDS = 50
 NO_FLAGS, NO_CODES = np.zeros(0, bool), np.zeros(0, np.int32)
 
 
 class Vocabulary:
-    def __init__(self, exact: bool = False, coding: bool = False, keeping: bool = False) -> None:
-        """With `coding`, a whole number is a category too. With `keeping`, predictions see fields never learned."""
-        self.mode = FOLDING * (not exact) | CODING * coding | KEEPING * keeping
+    def __init__(self, exact: bool = False, code_value: float = 0, keeping: bool = False) -> None:
+        """With a `code_value`, a whole number is a category too. With `keeping`, predictions see unknown fields."""
+        self.mode = FOLDING * (not exact) | CODING * bool(code_value) | KEEPING * keeping
+        self.code_value = float(code_value)
         self.folds: list[tuple[str, str]] = []  # a spelling, and the one that it was read as
-        self._forked: Tables | None = None  # what copies of this vocabulary began from
-        keys, counts = np.arange(KINDS, dtype=np.uint64) << np.uint64(KIND_SHIFT), np.zeros(WANTED + 1, np.int64)
+        keys, counts = np.arange(KINDS, dtype=np.uint64) << np.uint64(KIND_SHIFT), np.zeros(COUNTS, np.int64)
         empty = [np.zeros(KINDS + extra, np.int64) for extra in (0, 1)]
-        self._open(counts, keys, np.full(KINDS, -1, np.int32), *empty, np.zeros(0, np.uint8), np.zeros(0, FIELD))
+        self.fill(counts, keys, np.full(KINDS, -1, np.int32), *empty, np.zeros(0, np.uint8), np.zeros(0, FIELD))
 
     @property
     def width(self) -> int:
@@ -95,7 +100,7 @@ class Vocabulary:
     def doubted(self, x: Features) -> Indices | None:
         """None if the rows are as usual. Else each entry's column or why it has none, with `lacked` fields marked."""
         entries, found = self._enter(x, self.mode & FOLDING | DOUBTING)
-        return entries.columns if found & compiled.DOUBTS else None
+        return entries.columns if found & DOUBTS else None
 
     def overflowing(self, x: Features, most: int) -> Flags:
         """The rows that have a feature which would come after the first `most`."""
@@ -107,45 +112,6 @@ class Vocabulary:
         _, firsts, which = np.unique(x.keys[new], return_index=True, return_inverse=True)
         late = new[firsts.argsort().argsort()[which] >= room]
         return np.diff(np.searchsorted(late, x.indptr)) > 0
-
-    def absorb(self, other: "Vocabulary", budget: int) -> Indices:
-        """Admit a copy's features, and return each one's column here. One with no room gets that of its kind."""
-        base = self._forked = self._forked or deepcopy(self.tables)
-        mine, theirs, width, count = self.tables, other.tables, self.width, self.count
-        columns = np.append(np.arange(KINDS), _places(self._caseless(self.keys), self._caseless(other.keys[KINDS:])))
-        columns[KINDS:][columns[KINDS:] < KINDS] = -1
-        is_shared = other.kinds == SHARED
-        exact = np.flatnonzero((columns < 0) & ~is_shared)[: max(budget - mine.counts[EXACT], 0)]
-        new = np.concatenate([exact, np.flatnonzero((columns < 0) & is_shared)])
-        columns[new] = width + np.arange(new.size)
-        fields, met = theirs.fields[: other.count].copy(), theirs.owners[exact]
-        places = np.append(_places(mine.fields["key"][:count], fields["key"]), -1)
-        added = np.unique(met[places[met] < 0])
-        places[added] = count + np.arange(added.size)
-        fields["seen"][: base.counts[FIELDS]] -= base.fields["seen"][: base.counts[FIELDS]]
-        fields["column"], kept = columns[fields["column"]], places[:-1] >= 0
-        united = np.concatenate([mine.fields[:count], fields[added]])
-        united["seen"][count:], united["stamp"], united["claimed"] = 0, 0, 0
-        for name, join in (("seen", np.add), ("holds", np.bitwise_or), ("numbers", np.maximum), ("zeroed", np.maximum)):
-            united[name][places[:-1][kept]] = join(united[name][places[:-1][kept]], fields[name][kept])
-        seen = np.pad(mine.sparse_seen[:width], (0, new.size))
-        seen[columns[columns >= 0]] += theirs.sparse_seen[: other.width][columns >= 0]
-        seen[: base.counts[WIDTH]] -= base.sparse_seen[: base.counts[WIDTH]]
-        counts = mine.counts.copy()
-        counts[[ROWS, SIGHTINGS]] += (theirs.counts - base.counts)[[ROWS, SIGHTINGS]]
-        counts[SLOTS], counts[CROWDED] = counts[SLOTS] or theirs.counts[SLOTS], counts[CROWDED] | theirs.counts[CROWDED]
-        ends, at = gather(theirs.name_ends, new)
-        self._open(
-            counts,
-            np.append(self.keys, other.keys[new]),
-            np.append(mine.owners[:width], places[theirs.owners[new]]).astype(np.int32),
-            seen,
-            np.append(mine.name_ends[: width + 1], mine.name_ends[width] + ends[1:]),
-            np.append(mine.name_text[: mine.name_ends[width]], theirs.name_text[at]),
-            united,
-        )
-        self.tables.folds[:] = mine.folds
-        return np.where(columns < 0, other.kinds, columns).astype(np.int32)
 
     def name(self, column: int) -> str:
         kind, number = divmod(int(self.tables.keys[column]), 2**KIND_SHIFT)
@@ -184,9 +150,9 @@ class Vocabulary:
             fields[name] = part.array(name, FIELD[name], fields.size, within=within)
         self.folds = stored.value("folds", list[tuple[str, str]])
         stored.require(len(self.folds) <= MOST_FOLDS, "folds")
-        counts = np.zeros(WANTED + 1, np.int64)
+        counts = np.zeros(COUNTS, np.int64)
         counts[:FOLDS], counts[FOLDS] = stored.array("counts", np.int64, FOLDS, within=(0, 2**50)), len(self.folds)
-        self._open(
+        self.fill(
             counts,
             keys,
             stored.array("owners", np.int32, keys.size, within=(-1, fields.size)),
@@ -197,22 +163,22 @@ class Vocabulary:
         )
         self.tables.folds[: len(self.folds), 0] = stored.array("fold_keys", np.int64, len(self.folds))
 
-    def _open(self, counts: np.ndarray, keys: Keys, *arrays: np.ndarray) -> None:
+    def fill(self, counts: np.ndarray, keys: Keys, *arrays: np.ndarray) -> None:
         """From arrays with no room to spare: the columns' owners, sightings, name ends and names, and the fields."""
         owners, sparse_seen, name_ends, name_text, fields = arrays
         counts[WIDTH], counts[FIELDS] = keys.size, fields.size
-        counts[EXACT] = np.count_nonzero(keys[KINDS:] < compiled.SHARED_KEY)
+        counts[EXACT] = np.count_nonzero(keys[KINDS:] < SHARED_KEY)
         none, kinds = np.zeros((0, 2), np.uint64), (keys >> np.uint64(KIND_SHIFT)).astype(np.uint8)
         kinds[(kinds == NUMBER) & np.append(fields["sparse"], False)[owners]] = INDEX
         columns = keys, kinds, owners, sparse_seen, name_ends, name_text
         self.tables = Tables(counts, none, NO_CODES, *columns, none, fields, np.zeros((MOST_FOLDS, 3), np.int64))
-        self._make_room(0)
+        self._make_room(0, 0)
         self.finished = fields.size  # the fields that no kernel is still writing
 
-    def _make_room(self, wanted: int) -> None:
-        """For this many more columns, fields and names."""
+    def _make_room(self, wanted: int, text: int) -> None:
+        """For this many more columns and fields, and bytes of names."""
         tables, width, count = self.tables, self.width, self.count
-        changed = {"name_text": grown(tables.name_text, tables.name_ends[width] + NAME_ROOM * wanted)}
+        changed = {"name_text": grown(tables.name_text, tables.name_ends[width] + text)}
         if 2 * (width + wanted) > len(tables.by_key):
             room = max(64, 2 ** (width + wanted).bit_length())
             for name in ("keys", "kinds", "owners", "sparse_seen", "name_ends"):
@@ -232,10 +198,10 @@ class Vocabulary:
             np.zeros(x.keys.size, np.int32) if mode & CODING else NO_CODES,
         )
         entries = Entries(x.indptr, x.keys, x.values, sparse, np.empty(x.keys.size, np.int32), codes)
-        row, found = compiled.find_columns(self.tables, entries, x.names.listed(), 0, budget, mode)
+        row, found = find_columns(self.tables, entries, x.names.listed(), 0, budget, mode)
         while row < x.indptr.size - 1:
-            self._make_room(int(self.tables.counts[WANTED]))
-            row, more = compiled.find_columns(self.tables, entries, x.names.listed(), row, budget, mode)
+            self._make_room(*self.tables.counts[[WANTED, WANTED_TEXT]].tolist())
+            row, more = find_columns(self.tables, entries, x.names.listed(), row, budget, mode)
             found |= more
         if mode & LEARNING:
             self.finished = self.count
@@ -249,7 +215,7 @@ class Vocabulary:
         counts = self.tables.counts
         if x.sparse is None or not counts[ROWS]:
             return x
-        fields = self.tables.fields[: compiled.leading_fields(counts)]
+        fields = self.tables.fields[: leading_fields(counts)]
         is_usual = (fields["seen"] == counts[ROWS]) | fields["zeroed"] & (2 * fields["seen"] > counts[ROWS])
         usual, sparse = (
             fields["key"][is_usual & (fields["holds"] == 1 << NUMBERS) & ~fields["sparse"]],
@@ -264,10 +230,6 @@ class Vocabulary:
         indptr = np.searchsorted(rows[order], np.arange(x.indptr.size))
         return Features(indptr, keys[order], np.pad(x.values, (0, keys.size - x.keys.size))[order], x.names, x.sparse)
 
-    def _caseless(self, keys: Keys) -> Keys:
-        is_folded = (keys >> KIND_SHIFT == CATEGORY) & bool(self.mode & FOLDING)
-        return np.where(is_folded, keys >> VALUE_CASE_BITS << VALUE_CASE_BITS, keys)
-
     def _text(self, column: int) -> bytes:
         return self.tables.name_text[self.tables.name_ends[column] : self.tables.name_ends[column + 1]].tobytes()
 
@@ -280,14 +242,8 @@ class Vocabulary:
 
     def _rows(self, entries: Entries, found: int) -> Rows:
         if found:
-            return Rows(*compiled.compact(entries, bool(found & REPEATS)), self.kinds)
+            return Rows(*compact(entries, bool(found & REPEATS), self.code_value), self.kinds)
         return Rows(entries.indptr, entries.columns, entries.values, self.kinds)
-
-
-def _places(known: Keys, keys: Keys) -> Ints:
-    """Where each key last is among the known ones, or -1."""
-    places = dict(zip(known.tolist(), range(known.size)))
-    return np.array([places.get(key, -1) for key in keys.tolist()], np.int64)
 
 
 def _padded(array: np.ndarray, length: int) -> np.ndarray:

@@ -20,7 +20,7 @@ from passonce_kernels.arrays import (
     VERBATIM,
     WORD,
 )
-from passonce_kernels.data.tables import FIELD, FRACTIONS, STORED
+from passonce_kernels.data.tables import FIELD, FRACTIONS, STORED, VERBATIM_CROWD
 
 ROOT, STEPS = 0x243F6A8885A308D3, {b".": b"\xff", b"=": b"\xfe", b":": b"\xfd", b"@": b"\xfc"}
 DERIVED = re.compile(rb"(?s)(.*)@(?:years|hours|(words)|(?:month|weekday|hour)=\d+)")
@@ -75,7 +75,11 @@ def _vocabulary(state: State) -> None:
     np.maximum.at(fields["role"], owners[columns], about[:, 1])
     state["fields"] = {name: fields[name].copy() for name in STORED}
     state["owners"], state["sparse_seen"] = owners, np.zeros(keys.size, np.int64)
-    state["counts"], state["folds"], state["fold_keys"] = np.array([slots, 0, 0, slots > 0]), [], np.zeros(0, np.int64)
+    state["counts"], state["folds"], state["fold_keys"] = (
+        np.array([slots, 0, 0, VERBATIM_CROWD * (slots > 0)]),
+        [],
+        np.zeros(0, np.int64),
+    )
 
 
 def _fields_of(keys: np.ndarray, ends: np.ndarray, text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

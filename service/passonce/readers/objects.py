@@ -14,7 +14,7 @@ from passonce import limits
 from passonce.data.batch import Labels
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers import matrices, text
-from passonce.readers.reading import Parsed, Reading
+from passonce.readers.reading import NO_LATE_LABELS, Parsed, Reading
 from passonce_client.values import is_named_row, plain
 from passonce_kernels.arrays import VERBATIM, Floats
 
@@ -47,7 +47,7 @@ def with_targets(parsed: Parsed, y: Any, weight: Any, reading: Reading) -> Parse
     """Add the labels and weights that were given apart from the examples."""
     batch = parsed.batch
     if batch.bare is not None:
-        raise batch.fault(int(batch.bare.argmax()), "there is an id and no features: only a server awaits late labels")
+        raise batch.fault(int(batch.bare.argmax()), NO_LATE_LABELS)
     if y is not None and reading.labelled:
         batch.y = labels_of(y, len(batch), parsed.single)
     if weight is not None:

@@ -22,6 +22,7 @@ ROLES: tuple[Role, ...] = ("ignore", "category", "text", "weight")
 # As a query, a stream entry and the command line spell them. A role's value is a list of columns, with commas.
 OPTIONS = ("format", "label", *ROLES, "decimal", "date_order", "delimiter", "on_error")
 ROLE_NUMBERS = {"ignore": IGNORED, "category": AS_CATEGORY, "text": AS_TEXT, "weight": AS_WEIGHT, "id": AS_ID}
+NO_LATE_LABELS = "there is an id and no features: only a server awaits late labels"
 REASONS = 10  # skipped rows whose reason is kept
 
 Columns = tuple[tuple[str, Role], ...]
@@ -47,6 +48,7 @@ class Reading:
     token_columns: int = 1  # that the model's tokens have, which tells what Python's nested lists mean
     exact: bool = False  # whether spellings are left as they are
     kept: tuple[tuple[str, int], ...] = ()  # the roles that the model's fields came with, as the kernels number them
+    verbatim: bool = False  # whether every field has that role
     labels_apart: bool = False  # whether the labels come beside the rows, so that any among them are ignored
     room: int = limits.BATCH_BYTES  # what a body may take once read
     fields: Fields | None = field(default=None, compare=False)  # the model's, where a frame's types leave a doubt
@@ -92,6 +94,7 @@ class Reading:
             tuple(named),
             exact=spec.exact_values,
             kept=kept,
+            verbatim=bool(fields and fields.verbatim),
             fields=fields,
         )
 

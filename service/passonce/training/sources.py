@@ -18,7 +18,7 @@ from passonce import readers
 from passonce.data.batch import Batch, Faults, Input, Notice
 from passonce.errors import BadInput, PassonceError, Unsupported, listed
 from passonce.model import Model
-from passonce.readers.reading import FORMATS, REASONS, TABLES
+from passonce.readers.reading import FORMATS, NO_LATE_LABELS, REASONS, TABLES
 from passonce.readers.text.spellings import folded
 from passonce.state import Json
 
@@ -179,6 +179,8 @@ class Files:
                 if len(batch := parsed.batch):
                     if is_frozen:
                         self.notice(model.doubts(batch))
+                    if reading.labelled and batch.bare is not None:
+                        raise batch.fault(int(batch.bare.argmax()), NO_LATE_LABELS)
                     batch.lines = batch.lines + (number << FILE_SHIFT)
                     yield batch
                 rows += len(batch)

@@ -1,11 +1,13 @@
 """Merges copies of one seed that have each learned a shard: their classes, features, weights and metrics."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 import numpy as np
 
 from passonce import limits
 from passonce.data.classes import Classes
+from passonce.data.union import absorb
 from passonce.errors import BadInput
 from passonce.learners.base.protocol import Learner, Part
 from passonce.learners.base.supervised import Supervised
@@ -39,9 +41,12 @@ def merge(seed: Learner, copies: Sequence[Learner]) -> None:
     for learner in (seed, *forks):
         while learner.estimator and learner.estimator.classes < classes:
             learner.estimator.add_class()
+    base = deepcopy(seed.vocabulary.tables)
     for fork, order in zip(forks, orders):
         assert fork.scores
-        columns = seed.vocabulary.absorb(fork.vocabulary, min(seed.spec.max_features, limits.WEIGHTS // order.size))
+        columns = absorb(
+            seed.vocabulary, fork.vocabulary, base, min(seed.spec.max_features, limits.WEIGHTS // order.size)
+        )
         parts.append(Part(fork.estimator, columns, order, fork.scores.tally.count))
     limit = seed.estimator_type.most_features(seed.spec, classes)
     if limit and seed.vocabulary.width - KINDS > limit[0]:

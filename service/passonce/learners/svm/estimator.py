@@ -31,6 +31,11 @@ class KernelMachine(Estimator):
         self.scales, self.cost = scaling.as_sent(), 1.0  # the first example replaces them
 
     @classmethod
+    def takes_codes(cls, spec: Any) -> float:
+        """At 1, the category would drown the number in a distance."""
+        return 0.25 if spec.gamma is None else 0.0
+
+    @classmethod
     def sees_unknown_fields(cls, spec: Any) -> bool:
         return spec.gamma is not None
 

@@ -81,6 +81,7 @@ class Reader:
         self.role_names, self.roles = table.names, self.arrays["role_table"][: len(table.rows)]
         self.roles[:], self.arrays["role_filter"][:], self.arrays["paths"][0] = table.rows, 0, ROOT
         self.arrays["role_filter"][table.rows[:, PATH] % state.ROLE_FILTER] = 1
+        record["verbatim"] = reading.verbatim
         record["role_count"], record["root_role"], record["has_numbered_roles"] = (
             len(table.rows),
             table.of_x,
