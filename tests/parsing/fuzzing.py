@@ -64,7 +64,7 @@ def outcome(read):
 
 def in_requests(data, reading, size):
     for request in requests.cut(io.BytesIO(data), reading, size):
-        if not isinstance(request, requests.Request):
+        if not isinstance(request, requests.FilePart):
             yield replace(request, batch=request.batch.slice(0, 0))
             continue
         try:

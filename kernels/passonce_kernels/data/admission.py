@@ -29,7 +29,7 @@ from passonce_kernels.data.entries import (
     MISFIT,
     REPEATS,
     UNKNOWN,
-    Entries,
+    Lookup,
 )
 from passonce_kernels.data.tables import (
     CROWDED,
@@ -55,7 +55,7 @@ NAME_ROOM = 256 + 24  # bytes that a new column's name may take
 
 @routine
 def resolve(
-    tables: Tables, x: Entries, names: Listed, start: int, stop: int, is_sparse: bool, budget: int, mode: int
+    tables: Tables, x: Lookup, names: Listed, start: int, stop: int, is_sparse: bool, budget: int, mode: int
 ) -> int:
     """Find the columns of a row's keys that `_look_up` missed. Two spellings of a name in one row are two fields."""
     counts, fields, found, has_claimed = tables.counts, tables.fields, 0, False
@@ -121,7 +121,7 @@ def _name_place(names: Listed, key: U) -> int:
 
 
 @step
-def _claim(tables: Tables, x: Entries, names: Listed, start: int, stop: int) -> bool:
+def _claim(tables: Tables, x: Lookup, names: Listed, start: int, stop: int) -> bool:
     """Mark the fields that the row has in their own spelling."""
     for k in range(start, stop):
         n = _listed(names, x.keys[k])

@@ -19,7 +19,7 @@ DROPPED, UNKNOWN, MISFIT = -1, -2, -3  # in place of a column: no value; a field
 GAPS, REPEATS, DOUBTS = 1, 2, 4  # what was found: entries to drop; columns to sum; something to warn of
 
 
-class Entries(NamedTuple):
+class Lookup(NamedTuple):
     """A batch's features, and the columns that are found for them."""
 
     indptr: Ints
@@ -31,7 +31,7 @@ class Entries(NamedTuple):
 
 
 @kernel
-def compact(x: Entries, repeats: bool, code_value: float) -> tuple[Ints, Indices, Floats]:
+def compact(x: Lookup, repeats: bool, code_value: float) -> tuple[Ints, Indices, Floats]:
     """The rows less their dropped entries and with their codes. With `repeats`, entries of one column are summed."""
     ends, size, kept = np.zeros(x.indptr.size, np.int64), 16, 0
     columns, values = np.empty(x.keys.size + x.codes.size, np.int32), np.empty(x.keys.size + x.codes.size)

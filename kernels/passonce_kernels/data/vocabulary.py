@@ -21,7 +21,7 @@ from passonce_kernels.data.entries import (
     MISFIT,
     REPEATS,
     UNKNOWN,
-    Entries,
+    Lookup,
 )
 from passonce_kernels.data.tables import (
     FIELDS,
@@ -46,7 +46,7 @@ SETTLED_ROWS = 20  # after which a field that was in all of them is expected
 
 
 @kernel
-def find_columns(tables: Tables, x: Entries, names: Listed, row: int, budget: int, mode: int) -> tuple[int, int]:
+def find_columns(tables: Tables, x: Lookup, names: Listed, row: int, budget: int, mode: int) -> tuple[int, int]:
     """From this row on. Returns the row where it stopped for want of room, and what it found."""
     counts, found = tables.counts, 0
     while row < x.indptr.size - 1:
@@ -79,7 +79,7 @@ def find_columns(tables: Tables, x: Entries, names: Listed, row: int, budget: in
 
 
 @step
-def _look_up(tables: Tables, x: Entries, start: int, stop: int) -> int:
+def _look_up(tables: Tables, x: Lookup, start: int, stop: int) -> int:
     """Returns how many keys are not known as they are spelled."""
     table, by_index, keys, missed = tables.by_key, tables.by_index, x.keys, 0
     for k in range(U(start), U(stop)):
@@ -103,7 +103,7 @@ def _has_room(tables: Tables) -> bool:
 
 
 @step
-def _count_sparse(tables: Tables, x: Entries, start: int, stop: int, mode: int) -> int:
+def _count_sparse(tables: Tables, x: Lookup, start: int, stop: int, mode: int) -> int:
     """As `_count`, but it seldom looks at a field, since such rows are long and their fields many."""
     found = 0
     for k in range(U(start), U(stop)):
@@ -120,7 +120,7 @@ def _count_sparse(tables: Tables, x: Entries, start: int, stop: int, mode: int) 
 
 
 @step
-def _count(tables: Tables, x: Entries, start: int, stop: int, is_record: bool, mode: int) -> int:
+def _count(tables: Tables, x: Lookup, start: int, stop: int, is_record: bool, mode: int) -> int:
     """Note a row's fields and what numbers they hold, and drop its NaNs and the zeros of sparse fields."""
     found = 0
     tables.counts[ROWS] += mode & LEARNING
@@ -145,7 +145,7 @@ def _is_whole(value: float) -> bool:
 
 
 @step
-def _add_codes(tables: Tables, x: Entries, start: int, stop: int, budget: int, mode: int) -> int:
+def _add_codes(tables: Tables, x: Lookup, start: int, stop: int, budget: int, mode: int) -> int:
     found = 0
     for k in range(start, stop):
         if x.keys[k] >= CODE_KEY or k == start + LONGEST_RECORD:  # numbers come first
@@ -161,7 +161,7 @@ def _add_codes(tables: Tables, x: Entries, start: int, stop: int, budget: int, m
 
 
 @routine
-def find_doubts(tables: Tables, x: Entries, start: int, stop: int, is_sparse: bool) -> int:
+def find_doubts(tables: Tables, x: Lookup, start: int, stop: int, is_sparse: bool) -> int:
     """Mark the usual fields that a row lacks. Where fields come and go, an unknown one is suspect only beside those."""
     counts, unknown, misfits, known, lacks = tables.counts, 0, 0, 0, False
     for k in range(start, stop):

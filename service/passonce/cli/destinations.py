@@ -16,7 +16,7 @@ from passonce.errors import BadInput, PassonceError
 from passonce.model import Model
 from passonce.readers import requests
 from passonce.readers.reading import nothing
-from passonce.readers.requests import Request
+from passonce.readers.requests import FilePart
 from passonce.state import Json
 from passonce.training.sources import opened
 
@@ -118,7 +118,7 @@ class Sender:
             try:
                 with own_errors(), opened(files.paths[number]) as (file, done):
                     for part in requests.cut(file, reading):
-                        if isinstance(part, Request):
+                        if isinstance(part, FilePart):
                             self._send(part, name, options | {"format": part.format})
                             files.progress(name, self.examples, done())
                         else:
@@ -129,7 +129,7 @@ class Sender:
         if not self.examples:
             raise BadInput("there are no examples to send" + "".join(f"; {reason}" for reason in files.reasons[:1]))
 
-    def _send(self, request: Request, name: str, options: dict[str, str]) -> None:
+    def _send(self, request: FilePart, name: str, options: dict[str, str]) -> None:
         if not self.begun:
             self.begun = True
             self.destination.remember(self.files)

@@ -12,7 +12,7 @@ from passonce.cli.options import reading_options
 from passonce.errors import shown
 
 if TYPE_CHECKING:
-    from passonce.training.inspection import Inspection, Summary
+    from passonce.training.inspection import FieldSummary, Inspection
 
 LISTED_COLUMNS, LISTED_LABELS = 100, 10
 
@@ -51,7 +51,7 @@ def _columns(found: "Inspection") -> Iterator[str]:
         yield "and more"
 
 
-def _cells(summary: "Summary", rows: int) -> tuple[str, str, str, str, str]:
+def _cells(summary: "FieldSummary", rows: int) -> tuple[str, str, str, str, str]:
     name, kind, seen, values = summary
     distinct = "" if values is None else f"{len(values):,}" if len(values) <= limits.CLASSES else f">{limits.CLASSES:,}"
     missing = "" if seen is None else f"{max(rows - seen, 0):,}"

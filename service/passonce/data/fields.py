@@ -117,7 +117,7 @@ class Fields:
                 "length": int(length),
             }
         for field in np.flatnonzero(~positions | (length <= LISTED_POSITIONS))[:MOST_LISTED].tolist():
-            kind, *others = self._kinds(field, coded, words[field] > 0 and 2 * categories[field] > seen[field])
+            kind, *others = self._kinds(field, coded, 4 * words[field] > 2 * categories[field] > seen[field])
             entry: Json = {
                 "name": self.name(field),
                 "kind": kind,

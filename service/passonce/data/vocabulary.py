@@ -26,7 +26,7 @@ from passonce_kernels.data.entries import (
     KEEPING,
     LEARNING,
     REPEATS,
-    Entries,
+    Lookup,
     compact,
 )
 from passonce_kernels.data.tables import (
@@ -191,13 +191,13 @@ class Vocabulary:
             index_fields(changed["by_field"], tables.fields["key"][:count].copy())
         self.tables = tables._replace(**changed)
 
-    def _enter(self, x: Features, mode: int, budget: int = 0) -> tuple[Entries, int]:
+    def _enter(self, x: Features, mode: int, budget: int = 0) -> tuple[Lookup, int]:
         """Each entry's column, and what the kernel found."""
         sparse, codes = (
             NO_FLAGS if x.sparse is None else x.sparse,
             np.zeros(x.keys.size, np.int32) if mode & CODING else NO_CODES,
         )
-        entries = Entries(x.indptr, x.keys, x.values, sparse, np.empty(x.keys.size, np.int32), codes)
+        entries = Lookup(x.indptr, x.keys, x.values, sparse, np.empty(x.keys.size, np.int32), codes)
         row, found = find_columns(self.tables, entries, x.names.listed(), 0, budget, mode)
         while row < x.indptr.size - 1:
             self._make_room(*self.tables.counts[[WANTED, WANTED_TEXT]].tolist())
@@ -240,7 +240,7 @@ class Vocabulary:
             )
             self.folds = [*self.folds, pair]
 
-    def _rows(self, entries: Entries, found: int) -> Rows:
+    def _rows(self, entries: Lookup, found: int) -> Rows:
         if found:
             return Rows(*compact(entries, bool(found & REPEATS), self.code_value), self.kinds)
         return Rows(entries.indptr, entries.columns, entries.values, self.kinds)

@@ -18,7 +18,7 @@ LINE_BREAKS = re.compile(rb"\n[ \t]*")
 
 
 @dataclass(slots=True)
-class Request:
+class FilePart:
     data: bytes
     format: str
     lines: Sequence[int]  # in the file, for each of its own
@@ -30,7 +30,7 @@ class Request:
         return BadInput((self.places[row] if line and self.places else "") + detail, line and self.lines[row])
 
 
-def cut(file: IO[bytes], reading: Reading, size: int = BODY_BYTES) -> Iterator[Request | Parsed]:
+def cut(file: IO[bytes], reading: Reading, size: int = BODY_BYTES) -> Iterator[FilePart | Parsed]:
     """Bodies of about `size` bytes, in constant memory; and between them, what was skipped or noticed in cutting."""
     if reading.format in TABLES:
         yield from _of_table(file, reading, size)
@@ -39,18 +39,18 @@ def cut(file: IO[bytes], reading: Reading, size: int = BODY_BYTES) -> Iterator[R
             yield parsed
             if examples:
                 data = b"\n".join(LINE_BREAKS.sub(b"", example.text) for example in examples)
-                yield Request(data, "ndjson", [each.line for each in examples], [each.place for each in examples])
+                yield FilePart(data, "ndjson", [each.line for each in examples], [each.place for each in examples])
     else:
         yield from _of_lines(file, reading.format, size)
 
 
-def _of_lines(file: IO[bytes], format: str, size: int) -> Iterator[Request]:
+def _of_lines(file: IO[bytes], format: str, size: int) -> Iterator[FilePart]:
     texts = (straddling + rest for straddling, rest in splitting.whole_lines(splitting.blocks(file, size), format))
     before = 0
     try:
         for data in splitting.whole_sentences(texts) if format == "conll" else texts:
             if data.strip():
-                yield Request(
+                yield FilePart(
                     data, format, range(before + 1, before + splitting.count_lines(data.rstrip(), format) + 2)
                 )
             before += splitting.count_lines(data, format)
@@ -58,7 +58,7 @@ def _of_lines(file: IO[bytes], format: str, size: int) -> Iterator[Request]:
         raise moved(error, before) from None
 
 
-def _of_table(file: IO[bytes], reading: Reading, size: int) -> Iterator[Request | Parsed]:
+def _of_table(file: IO[bytes], reading: Reading, size: int) -> Iterator[FilePart | Parsed]:
     """It is read here too, so that its header and the way that it writes numbers are settled for the whole file."""
     from passonce.readers import tables
     from passonce.readers.tables import parquet
@@ -72,5 +72,5 @@ def _of_table(file: IO[bytes], reading: Reading, size: int) -> Iterator[Request 
         rows = np.flatnonzero(np.isin(block.lines, parsed.batch.lines))
         whole = sum(column.values.nbytes for column in block.columns.values())
         for part in np.array_split(rows, min(whole // size + 1, rows.size)) if rows.size else ():
-            yield Request(parquet.written(block, part, reading), "parquet", block.lines[part].tolist())
+            yield FilePart(parquet.written(block, part, reading), "parquet", block.lines[part].tolist())
     yield nothing(guesses.notices(reading.settled))

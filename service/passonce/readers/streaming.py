@@ -13,7 +13,7 @@ from passonce.readers import splitting
 from passonce.readers.guesses import Guesses
 from passonce.readers.reading import TABLES, Parsed, Reading, moved, nothing, remarks
 from passonce.readers.text.framing import JsonFeed, with_end
-from passonce.readers.text.reader import Reader, borrowed
+from passonce.readers.text.reader import CompiledReader, borrowed
 
 BLOCK = 2**21
 THREADS = min(max((os.cpu_count() or 1) - 1, 1), 4)  # a core is left for the caller
@@ -115,7 +115,7 @@ def _jobs(file: IO[bytes], reading: Reading, head: bytes) -> Iterator[Job]:
 
         yield from (partial(lambda b: (b.parsed(reading), 0), block) for block in tables.blocks(file, reading, head))
     elif reading.format == "json":
-        json = JsonFeed(Reader())
+        json = JsonFeed(CompiledReader())
         json.reader.start(reading)
         yield from (partial(parse_json, *block) for block in with_end(splitting.blocks(file, BLOCK)))
     else:

@@ -24,7 +24,7 @@ from passonce_kernels.parsing.dates import YEAR
 MOST_COUNTED = limits.CLASSES  # distinct values of a field or of the label; also fields whose numbers are counted
 
 
-class Summary(NamedTuple):
+class FieldSummary(NamedTuple):
     name: str
     kind: str
     seen: int | None = None
@@ -66,7 +66,7 @@ class Inspection:
         if parsed.batch.input == "features":
             self._add_features(parsed.batch.x)
 
-    def summaries(self) -> Iterator[Summary]:
+    def summaries(self) -> Iterator[FieldSummary]:
         """The fields as a model would list them, in the order of a table's columns, among which are its others."""
         fields = Fields(self.vocabulary)
         numbers = {fields.name(number): number for number in range(self.vocabulary.count)}
@@ -74,20 +74,18 @@ class Inspection:
         names = self.schema.features() if self.schema else {}
         for at, role in enumerate(self.schema.roles if self.schema else ()):
             if role == "label":
-                yield Summary(self.schema.names[at], role, self.rows - self.unlabelled, self.classes.keys)
+                yield FieldSummary(self.schema.names[at], role, self.rows - self.unlabelled, self.classes.keys)
             elif at not in names:
-                yield Summary(self.schema.names[at] or "(no heading)", "ignored" if role == "ignore" else role)
-            elif each := waiting.pop(
-                fields.spelling(names[at]) or ("0" if not names[at] and "0" in waiting else ""), None
-            ):
+                yield FieldSummary(self.schema.names[at] or "(no heading)", "ignored" if role == "ignore" else role)
+            elif each := waiting.pop(fields.spelling(names[at]), None) or not names[at] and waiting.pop("0", None):
                 yield self._summary(each, numbers.get(each["name"]))._replace(name=self.schema.names[at])
             elif not any(name.startswith(names[at]) for name in waiting):
-                yield Summary(self.schema.names[at], "empty", 0)
+                yield FieldSummary(self.schema.names[at], "empty", 0)
         yield from (self._summary(each, numbers.get(name)) for name, each in waiting.items())
 
-    def _summary(self, described: dict[str, Any], number: int | None) -> Summary:
+    def _summary(self, described: dict[str, Any], number: int | None) -> FieldSummary:
         vocabulary, kind, name = self.vocabulary, described["kind"], described["name"]
-        values = None
+        seen, values = described["seen"] if described["absent"] == "missing" else None, None
         if kind in ("number", "code") and number in self.numbers:
             values = [f"{value:.12g}" for value in self.numbers[number]]
         elif kind == "date" and number in self.numbers:
@@ -99,7 +97,7 @@ class Inspection:
                 vocabulary.name(at)[len(name) + bool(name or kind == "category") :]
                 for at in columns[: MOST_COUNTED + 1]
             ]
-        return Summary(name or "(x itself)", ", ".join([kind, *described.get("also", ())]), described["seen"], values)
+        return FieldSummary(name or "(x itself)", ", ".join([kind, *described.get("also", ())]), seen, values)
 
     def _is_clock(self, number: int) -> bool:
         return self.vocabulary.name(self.vocabulary.tables.fields["column"][number]).endswith("@hours")

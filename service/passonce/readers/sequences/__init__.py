@@ -11,7 +11,7 @@ from passonce.readers import splitting
 from passonce.readers.reading import REASONS, Parsed, Reading, too_large
 from passonce.readers.sequences import conll, examples
 from passonce.readers.sequences.lists import from_python
-from passonce.readers.sequences.sentences import Sentences
+from passonce.readers.sequences.sentences import Collector
 
 __all__ = ["from_python", "read", "stream"]
 
@@ -40,4 +40,4 @@ def _parts(file: IO[bytes], reading: Reading) -> Iterator[Parsed]:
     """What each block completes, and at last what the end does."""
     if reading.format not in READERS:
         raise Unsupported(f"this model learns from sentences, and not from {reading.format}: send JSON or CoNLL")
-    return READERS[reading.format](splitting.blocks(file, BLOCK), Sentences(reading))
+    return READERS[reading.format](splitting.blocks(file, BLOCK), Collector(reading))

@@ -8,7 +8,7 @@ from passonce import limits
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers import splitting
 from passonce.readers.reading import Parsed, Reading, position
-from passonce.readers.sequences.sentences import NOT_UTF8, TOO_LONG, Sentences
+from passonce.readers.sequences.sentences import NOT_UTF8, TOO_LONG, Collector
 
 DOCUMENT_START = b"-DOCSTART-"
 COMMENT = re.compile(rb"# *([\w.]+ += |new(doc|par)\b)")  # in a file without tabs, where # may be a token too
@@ -17,7 +17,7 @@ U_COLUMNS, U_WORD, U_TAG = 10, 1, 3
 U_NUMBER = re.compile(rb"[0-9]+([-.][0-9]+)?")  # with a range for a contraction, and a fraction for an unspoken word
 
 
-def read(blocks: Iterable[bytes], found: Sentences) -> Iterator[Parsed]:
+def read(blocks: Iterable[bytes], found: Collector) -> Iterator[Parsed]:
     _check_columns(found.reading)
     held: list[bytes] = []
     number = size = 0  # of the latest line; of the sentence so far, or -1 once it is refused
@@ -49,7 +49,7 @@ def _line_blocks(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
         raise TooLarge(error.detail, before + 1) from None
 
 
-def _add(found: Sentences, lines: list[bytes], first: int) -> None:
+def _add(found: Collector, lines: list[bytes], first: int) -> None:
     tabbed = bool(lines) and b"\t" in lines[-1].rstrip()
     comments = next((n for n, line in enumerate(lines) if not _is_comment(line, tabbed)), len(lines))
     if comments == len(lines):

@@ -8,13 +8,13 @@ from typing import Any
 from passonce import limits
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers.reading import REASONS, Parsed, Reading
-from passonce.readers.sequences.sentences import TOO_LONG, Sentences, utf8
+from passonce.readers.sequences.sentences import TOO_LONG, Collector, utf8
 from passonce.readers.text.framing import frames
 
 KEYS = {"x", "y", "weight", "id"}
 
 
-def read(blocks: Iterable[bytes], found: Sentences) -> Iterator[Parsed]:
+def read(blocks: Iterable[bytes], found: Collector) -> Iterator[Parsed]:
     for examples, framed in frames(blocks, found.reading):
         for example in examples:
             try:
@@ -47,7 +47,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
-def _add_record(found: Sentences, line: int, record: dict[str, Any]) -> None:
+def _add_record(found: Collector, line: int, record: dict[str, Any]) -> None:
     reading = found.reading
     is_ordinary = record.keys() <= KEYS and ("x" in record or "id" in record)
     if reading.label is not None and not (reading.remembered and is_ordinary):

@@ -6,7 +6,7 @@ from typing import Any
 from passonce.errors import BadInput, shown
 from passonce.readers.objects import weights_of
 from passonce.readers.reading import Parsed, Reading
-from passonce.readers.sequences.sentences import SENTENCE, Sentences
+from passonce.readers.sequences.sentences import SENTENCE, Collector
 
 
 def from_python(x: Any, y: Any, weight: Any, reading: Reading) -> Parsed:
@@ -18,7 +18,7 @@ def from_python(x: Any, y: Any, weight: Any, reading: Reading) -> Parsed:
     tags = [None] * len(sentences) if y is None else [y] if single else y
     if not isinstance(tags, list) or len(tags) != len(sentences):
         raise BadInput(f"x has {len(sentences):,} sentences, so y must have as many lists of tags")
-    found = Sentences(reading)
+    found = Collector(reading)
     for line, (sentence, its_tags) in enumerate(zip(sentences, tags), 1):
         try:
             found.add(line, _tokens(sentence), _listed(its_tags))

@@ -16,7 +16,7 @@ SENTENCE = 'x is a list of tokens, each a string or a list of strings, such as [
 TAGS = 'y is a list of strings, a tag for each token, such as ["B-PER", "O"]'
 
 
-class Sentences:
+class Collector:
     def __init__(self, reading: Reading) -> None:
         if any(role in ("category", "text") for _, role in reading.columns):
             raise BadInput("tokens are read as they are: leave out category= and text=")

@@ -14,7 +14,7 @@ from passonce.errors import BadInput, shown
 from passonce.readers.reading import REASONS, Parsed, Reading
 from passonce.readers.tables.schema import Schema
 from passonce.readers.text import messages
-from passonce.readers.text.reader import Reader, borrowed, field_hashes
+from passonce.readers.text.reader import CompiledReader, borrowed, field_hashes
 from passonce.readers.text.spellings import normalised
 from passonce_kernels.arrays import Bytes, Ints
 from passonce_kernels.parsing.table import FLOATS, NESTED, read_table
@@ -72,7 +72,7 @@ class Block:
         form, values = self.columns[at]
         return f"{values[row]:.15g}" if form == FLOATS else values[row].as_py()[:1000].decode(errors="replace").strip()
 
-    def _read(self, reader: Reader, reading: Reading) -> Parsed:
+    def _read(self, reader: CompiledReader, reading: Reading) -> Parsed:
         used, rows = self.schema.used(reading), self.lines.size
         names = [name for _, name, _ in used]
         hashes = field_hashes(tuple((name,) if name else () for name in names), reading.exact)

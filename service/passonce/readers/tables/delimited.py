@@ -24,7 +24,7 @@ ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}  # 
 BLOCK, BLOCK_A_COLUMN = 2**20, 2**11  # bytes. A wide table has larger blocks, since each column of one has its cost.
 OPENING_CHARS = 2**18  # where the header is looked for
 BLANK = DELIMITERS + ' \n"'
-IS_BLANK = np.isin(np.arange(256), list(BLANK.encode()))
+IS_BLANK = np.isin(np.arange(256), list(f"{BLANK}\xa0".encode()))
 
 
 def blocks(file: IO[bytes], reading: Reading, head: bytes = b"") -> Iterator[Block]:
@@ -118,7 +118,10 @@ def _split(text: bytes, ends: np.ndarray, lines: np.ndarray, start: Start) -> Bl
     )
     if not schema.delimiter.isascii() or schema.delimiter == " ":
         return None
-    if any(not text[a:b].strip(BLANK.encode()) for a, b in zip(starts[doubtful].tolist(), ends[doubtful].tolist())):
+    if any(
+        not text[a:b].replace(b"\xc2\xa0", b"").strip(BLANK.encode())
+        for a, b in zip(starts[doubtful].tolist(), ends[doubtful].tolist())
+    ):
         return None
     names = [str(at) for at in range(len(schema.names))]
     spans_lines = text.count(b"\n", starts[-1], ends[-1]) > 1 or lines[-1] - lines[0] >= lines.size

@@ -104,7 +104,7 @@ def _below(schema: Schema, rows: list[Record], reading: Reading) -> Start:
     second = [cell.strip() for cell in below[0]] if below else []
     if second and all(RULE.fullmatch(cell) for cell in second if cell):
         end = rows[1][0]
-    elif _are_units(second, below[1:], schema):
+    elif len(second) >= _reach(header) and _are_units(second, below[1:], schema):
         end, faults = rows[1][0], [BadInput(UNITS, rows[1][0])]
     return Start(schema, [cell.strip() for cell in header], end, faults)
 

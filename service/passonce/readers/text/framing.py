@@ -10,13 +10,13 @@ from passonce import limits
 from passonce.errors import BadInput, TooLarge
 from passonce.readers.reading import Parsed, Reading, moved
 from passonce.readers.splitting import TOO_LONG
-from passonce.readers.text.reader import Reader, borrowed
+from passonce.readers.text.reader import CompiledReader, borrowed
 
 ALWAYS_TRIED = 2**20  # bytes of an unfinished example; a longer one is tried again only once it has doubled
 
 
 class JsonFeed:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: CompiledReader) -> None:
         self.reader, self.unread, self.tried = reader, bytearray(), 0
 
     def feed(self, block: bytes, last: bool) -> bytes:

@@ -30,7 +30,7 @@ LINE_KERNELS = {"libsvm": read_libsvm, "vw": read_vw}
 BOOLEANS = {bytes([FALSE_LABEL]): False, bytes([TRUE_LABEL]): True}
 
 
-class Reader:
+class CompiledReader:
     """Is fed whole lines, bodies or columns, and gives up what it has read as a batch. For one thread at a time."""
 
     def __init__(self) -> None:
@@ -201,16 +201,16 @@ def _extend(batch: Batch, page: Batch, room: int) -> Batch:
     return batch
 
 
-_idle: list[Reader] = []
+_idle: list[CompiledReader] = []
 
 
 @contextlib.contextmanager
-def borrowed(reading: Reading) -> Iterator[Reader]:
+def borrowed(reading: Reading) -> Iterator[CompiledReader]:
     """A reader whose record is likely to be in memory, and in the processor's cache, already."""
     try:
         reader = _idle.pop()
     except IndexError:
-        reader = Reader()
+        reader = CompiledReader()
     try:
         reader.start(reading)
         yield reader
