@@ -54,12 +54,10 @@ class Block:
             with borrowed(reading) as reader:
                 parsed = self._read(reader, reading)
         except BadInput as error:
-            raise min([error, *self.faults][: 1 if reading.skip else None], key=lambda e: e.line or 0) from None
+            raise error if reading.skip else min([error, *self.faults], key=lambda each: each.line or 0) from None
         batch, faults = parsed.batch, self.faults
-        batch.notices, batch.x.met = (
-            self.schema.notices + self.notices + self._serials(),
-            (*self.schema.met, *batch.x.met),
-        )
+        batch.notices = self.schema.notices + self.notices + self._serials()
+        batch.x.met = (*self.schema.met, *batch.x.met)
         if totals := self._totals(batch, reading):
             parsed.batch, faults = batch.without(list(totals)), [*faults, *totals.values()]
         parsed.reasons = sorted(faults + parsed.reasons, key=lambda error: error.line or 0)[:REASONS]

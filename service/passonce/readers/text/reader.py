@@ -26,6 +26,7 @@ from passonce_kernels.parsing.roles import PATH, STAMP
 
 LAYOUT = state.layout(limits.ROW_FEATURES, limits.NESTING, limits.NAME_BYTES, limits.BODY_BYTES, limits.LABEL_CHARS)
 REUSED_BELOW = 4 * 2**20  # a reader that was fed more at once may have touched much of its record, and is let go
+LONGEST_NAME = 2**20  # bytes
 LINE_KERNELS = {"libsvm": read_libsvm, "vw": read_vw}
 BOOLEANS = {bytes([FALSE_LABEL]): False, bytes([TRUE_LABEL]): True}
 
@@ -220,7 +221,7 @@ def borrowed(reading: Reading) -> Iterator[CompiledReader]:
             _idle.append(reader)
 
 
-@functools.lru_cache(64)
+@functools.lru_cache(8)
 def field_hashes(paths: tuple[tuple[str, ...], ...], exact: bool) -> list[tuple[int, int]]:
     """The hash and the case of each field, given as the names that lead to it from x."""
     hashes = []
@@ -230,6 +231,8 @@ def field_hashes(paths: tuple[tuple[str, ...], ...], exact: bool) -> list[tuple[
             record["path"], record["case"] = ROOT, 0
             for name in names:
                 spelled = (name if exact else normalised(name)).encode(errors="surrogatepass")
+                if len(spelled) > LONGEST_NAME:
+                    raise TooLarge(f"a column's name may take at most {LONGEST_NAME >> 20} MB")
                 text[: len(spelled)] = spelled
                 hash_name(reader.records, len(spelled))
             hashes.append((int(record["path"]), int(record["case"])))

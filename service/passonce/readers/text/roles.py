@@ -36,7 +36,7 @@ def _table(reading: Reading, hashes: Hashes) -> RoleTable:
     given = {name: ROLE_NUMBERS[role] for name, role in reading.columns}
     roles = {name: (role, role) for name, role in given.items()}
     if reading.label is not None and reading.format not in TABLES:
-        roles = {reading.label: (0, 0)} | roles | {reading.label: (given.get(reading.label, AS_FEATURE), AS_LABEL)}
+        roles = {reading.label: (roles.pop(reading.label, (AS_FEATURE,))[0], AS_LABEL), **roles}
     overruled = {name.casefold() for name in given}
     roles |= {
         name: (role, role) for name, role in reading.kept if name.casefold() not in overruled and name not in roles
