@@ -52,10 +52,10 @@ def test_small_gzipped_bodies_are_all_served(small):
         assert {reply.status_code for reply in pool.map(send, range(200))} == {200}
 
 
-def test_reservations_wait_their_turn():
+def test_large_reservations_wait_their_turn_and_small_ones_pass():
     budget = Budget(2**30, 2**26)
-    granted = [budget.reserve(size) for size in (budget.room, budget.room - 1, budget.room, 1)]
-    assert [each.done() for each in granted] == [True, True, False, False]
+    granted = [budget.reserve(size) for size in (budget.room, budget.room, budget.room // 2, 1000)]
+    assert [each.done() for each in granted] == [True, True, False, True]
     budget.release(budget.room)
     assert all(each.done() for each in granted)
 

@@ -53,7 +53,9 @@ def read(
                 body, parsed = bodies[start], readers.read(bodies[start].data, reading)
                 admit(parsed.batch)
                 reasons, notices = tuple(reason.as_json() for reason in parsed.reasons), tuple(parsed.batch.notices)
-                parts.append(Part(len(parsed.batch), body.key, task, reading.skip, parsed.skipped, reasons, body.entry, notices))
+                parts.append(
+                    Part(len(parsed.batch), body.key, task, reading.skip, parsed.skipped, reasons, body.entry, notices)
+                )
                 batches.append(parsed.batch)
                 continue
             if can_group(reading):

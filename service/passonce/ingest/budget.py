@@ -37,28 +37,30 @@ class Budget:
         self.room = min(spare // 8, limits.BATCH_BYTES)  # for one body's examples, or one reply
         self.upload = min(spare // 6, limits.SNAPSHOT_BYTES)  # it is copied on its way to being a model
         self._free = 2 * self.room
-        self._queue: deque[tuple[int, Future[None]]] = deque()
+        self._small: deque[tuple[int, Future[None]]] = deque()
+        self._large: deque[tuple[int, Future[None]]] = deque()
         self._guard = threading.Lock()
 
     def within(self, reading: Reading) -> Reading:
         return reading if reading.room <= self.room else replace(reading, room=self.room)
 
-    def cost(self, size: int, packed: bool = False) -> int:
+    def cost(self, size: float) -> int:
         """The most that the examples in a body of this size can take."""
-        return self.room if packed else min(GROWTH * size, self.room)
+        return int(min(GROWTH * size, self.room))
 
     def reserve(self, size: int) -> Future[None]:
-        """Done once there is room, first come first served. Then `release` it."""
+        """Done once there is room. Then `release` it. Large ones wait their turn, and hold up no small one."""
         granted: Future[None] = Future()
         granted.set_running_or_notify_cancel()
-        self._queue.append((size, granted))
+        (self._small if size <= self.room // 16 else self._large).append((size, granted))
         self.release(0)
         return granted
 
     def release(self, size: int) -> None:
         with self._guard:
             self._free += size
-            while self._queue and self._queue[0][0] <= self._free:
-                wanted, granted = self._queue.popleft()
-                self._free -= wanted
-                granted.set_result(None)
+            for queue, overdraft in ((self._small, self.room // 4), (self._large, 0)):
+                while queue and queue[0][0] <= self._free + overdraft:
+                    wanted, granted = queue.popleft()
+                    self._free -= wanted
+                    granted.set_result(None)

@@ -18,6 +18,7 @@ import uvloop
 
 from passonce import packing
 from passonce.errors import BadInput, TooLarge, Unavailable, Unsupported, shown
+from passonce.ingest.budget import GROWTH
 from passonce.model import SNAPSHOT
 from passonce.server import access
 from passonce.server.descriptors import Descriptors
@@ -34,6 +35,7 @@ log = logging.getLogger("passonce")
 
 SPEC_BYTES = 2**20
 TICK_SECONDS = 0.25
+DEFLATE_RATIO = 1032  # the most that it can pack
 ENCODINGS = (b"identity", b"gzip", b"x-gzip")
 
 
@@ -90,8 +92,9 @@ class App:
         if request.headers.pop(b"content-encoding", b"identity").lower() != b"identity":
             body = _unzipped(request.body, SMALL_BODY) if len(request.body) < SMALL_BODY else None
             if body is None or len(body) > SMALL_BODY:
-                async with self.models.room_for(self.settings.max_body):
-                    body = await self.models.off_loop(True, _unzipped, request.body, self.settings.max_body)
+                most = min(DEFLATE_RATIO * len(request.body), self.settings.max_body)
+                async with self.models.room_for(most // GROWTH):
+                    body = await self.models.off_loop(most, _unzipped, request.body, self.settings.max_body)
             _check_limit(len(body), self.settings.max_body)
             self.held, request.held, request.body = self.held - request.held, 0, b""
             self.hold(request, body)

@@ -7,6 +7,7 @@ import logging
 import os
 import threading
 import time
+from bisect import bisect_left
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -22,6 +23,7 @@ from passonce.ingest.source import Source
 from passonce.model import Model
 from passonce.precompile import compile_for
 from passonce.readers import Reading
+from passonce.server.http.messages import SMALL_BODY
 from passonce.server.settings import Settings
 from passonce.spec import Task
 from passonce.state import Json
@@ -36,6 +38,7 @@ log = logging.getLogger("passonce")
 T = TypeVar("T")
 
 TICK_SECONDS = 0.25
+LANES = (SMALL_BODY, 2**20)  # the sizes that part bodies
 UNKNOWN: Json = {"spec": {}, "version": 0, "metrics": {}, "size": {"bytes": 0}, "pending": 0}  # of a damaged model
 
 
@@ -49,13 +52,14 @@ class Models:
         if settings.redis:
             self._connect_redis(settings.redis)
         self.ready = asyncio.Event()
-        self._small, self._large = ThreadPoolExecutor(4, "small"), ThreadPoolExecutor(2, "large")
+        self._lanes = [ThreadPoolExecutor(4, "body") for _ in range(len(LANES) + 1)]
         self._compiled: set[bytes] = set()
         self._stopping = threading.Event()
 
     def start(self) -> None:
         """Recover in the background, and then be `ready`."""
-        threading.Thread(target=self._run, args=[asyncio.get_running_loop()], name="models", daemon=True).start()
+        (loop := asyncio.get_running_loop()).set_default_executor(ThreadPoolExecutor(16, "route"))
+        threading.Thread(target=self._run, args=[loop], name="models", daemon=True).start()
 
     def close(self) -> None:
         """What a consumer has read and not handed over stays in its stream."""
@@ -64,14 +68,14 @@ class Models:
             scheduler.stopping.set()
         self.store.close()
 
-    def off_loop(self, large: bool, work: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
-        """Work on a body in a thread. Small ones never queue behind large ones."""
-        return asyncio.get_running_loop().run_in_executor(self._large if large else self._small, work, *arguments)
+    def off_loop(self, size: float, work: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        """Work on a body of this size in a thread. Small ones never queue behind large ones."""
+        return asyncio.get_running_loop().run_in_executor(self._lanes[bisect_left(LANES, size)], work, *arguments)
 
     @contextlib.asynccontextmanager
-    async def room_for(self, size: int, packed: bool = False) -> AsyncIterator[None]:
+    async def room_for(self, size: float) -> AsyncIterator[None]:
         """Wait until there is memory for the examples in a large body."""
-        cost = self.budget.cost(size, packed)
+        cost = self.budget.cost(size)
         await asyncio.wrap_future(self.budget.reserve(cost))
         try:
             yield

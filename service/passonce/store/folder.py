@@ -29,6 +29,7 @@ SUMMARY, ATTEMPTS = "summary.json", "attempts"
 class Saved(NamedTuple):
     """A checkpoint, and the stream positions that it holds."""
 
+    generation: int
     path: Path
     cursors: dict[str, Cursor]
 
@@ -62,6 +63,8 @@ class Folder:
         """These events have been applied to a model that had been fed so many examples."""
         if events.any_of(group, events.Delete):
             self.history.points = []
+        elif generation != (self.saved.generation if self.saved else 0):
+            pass  # the journal's own checkpoint could not be written, or read
         elif hosted.model and hosted.fed > fed and not events.any_of(group, events.Replacing):
             latest = Point(generation, hosted.fed, hosted.model.version, self.changed, self.bytes, True)
             self.history.note_examples(latest, hosted.fed - fed)
@@ -80,7 +83,7 @@ class Folder:
 
     def note_checkpoint(self, hosted: HostedModel, generation: int, path: Path) -> None:
         status = path.stat()
-        self.saved, self.bytes = Saved(path, hosted.cursors), status.st_size
+        self.saved, self.bytes = Saved(generation, path, hosted.cursors), status.st_size
         if model := hosted.model:
             when = self.changed or status.st_mtime
             self.history.note_checkpoint(Point(generation, hosted.fed, model.version, when, self.bytes, False))
@@ -111,6 +114,7 @@ class Folder:
             path.rename(f"{path}{DAMAGED}")
         self.history.points = []
         self.history.prune([])
+        self.saved = None
         self._start(0)
 
     def _start(self, generation: int) -> None:

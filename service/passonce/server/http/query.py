@@ -1,6 +1,7 @@
 """The query of /learn and /predict."""
 
 import functools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -35,6 +36,10 @@ class Shared:
     options: Options
     read_only: str
     packed: bool  # whether a small body can hold many examples
+
+    def size(self, body: bytes) -> float:
+        """What the body's size may come to."""
+        return math.inf if self.packed else len(body)
 
 
 class Query(NamedTuple):

@@ -27,12 +27,12 @@ class Learning:
         if not data or data.isspace():
             raise BadInput('the body is empty: send examples, such as {"x": {"age": 31}, "y": "yes"}')
         body = Body(data, bodies.key_of(request.headers.get(b"idempotency-key")))
-        if len(data) > SMALL_BODY or shared.packed:
+        if shared.size(data) > SMALL_BODY:
             return asyncio.create_task(self._learn_alone(shared, body))
         return self.groups.join(shared, body)
 
     async def _learn_alone(self, shared: Shared, body: Body) -> Json:
-        async with self.models.room_for(len(body.data), shared.packed):
+        async with self.models.room_for(shared.size(body.data)):
             (outcome,) = await self._learn(shared, [body])
         if isinstance(outcome, Exception):
             raise outcome
@@ -56,6 +56,6 @@ class Learning:
                 raise event.batch.fault(min(faults), faults[min(faults)])
             return event, errors
 
-        event, errors = await self.models.off_loop(len(group[0].data) > SMALL_BODY or shared.packed, read)
+        event, errors = await self.models.off_loop(shared.size(group[0].data), read)
         replies = iter(await self.models.submit(name, event) if event else ())
         return [errors[n] if n in errors else next(replies) for n in range(len(group))]

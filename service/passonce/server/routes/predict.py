@@ -49,13 +49,13 @@ class Predicting:
         return self._predict(shared, data)
 
     def _predict(self, shared: Shared, data: bytes) -> asyncio.Future[Json]:
-        if len(data) > SMALL_BODY or shared.packed:
+        if shared.size(data) > SMALL_BODY:
             return asyncio.create_task(self._predict_large(shared, data))
         return self.groups.join(shared, data)
 
     async def _predict_large(self, shared: Shared, data: bytes) -> Json:
-        async with self.models.room_for(len(data), shared.packed):
-            return await self._predict_alone(shared, data, large=True)
+        async with self.models.room_for(shared.size(data)):
+            return await self._predict_alone(shared, data)
 
     async def _predict_group(self, shared: Shared, bodies: list[bytes]) -> list[Any]:
         hosted = await self.models.get(shared.model)
@@ -82,7 +82,7 @@ class Predicting:
             for start, stop, single, doubts in zip(ends, ends[1:], singles, found.doubts)
         ]
 
-    async def _predict_alone(self, shared: Shared, data: bytes, large: bool = False) -> Json:
+    async def _predict_alone(self, shared: Shared, data: bytes) -> Json:
         hosted, explain = await self.models.get(shared.model), _explains(shared.options)
         reading = self.models.reading(hosted.require_model(), shared.options, labelled=False)
 
@@ -91,7 +91,7 @@ class Predicting:
             encode, ends = not (parsed.single or parsed.batch.ids), [0, len(parsed.batch)]
             return parsed, _predict_in_slices(hosted, parsed.batch, ends, self.models.budget.room, explain, encode)
 
-        parsed, found = await self.models.off_loop(large, work)
+        parsed, found = await self.models.off_loop(shared.size(data), work)
         await self._remember(shared, parsed.batch, found)
         skipped = {"skipped": parsed.skipped, "reasons": [reason.as_json() for reason in parsed.reasons]}
         reply = _worded(found.answers, parsed.single and not parsed.skipped, found.version, found.doubts[0])

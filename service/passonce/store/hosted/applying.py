@@ -1,11 +1,12 @@
 """`apply` is the one way that a hosted model changes: live, in recovery and on a replica."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import msgspec
 
 from passonce import packing
-from passonce.errors import BadInput, Conflict, PassonceError, shown
+from passonce.errors import BadInput, Conflict, PassonceError, Unavailable, shown
 from passonce.learners import parse_spec
 from passonce.model import SNAPSHOT, SNAPSHOT_VERSION, Model
 from passonce.spec import Spec
@@ -99,10 +100,12 @@ def _is_migrated(spec: Spec, given: Json) -> bool:
 
 def _restore(hosted: HostedModel, event: events.Restore) -> Json | None:
     """The snapshot that undoes it."""
-    model = Model.from_bytes(event.snapshot.data)
-    rollback = _keep(hosted, events.Keep(event.rollback, "restore")) if event.rollback and hosted.model else None
+    model, rollback = Model.from_bytes(event.snapshot.data), None
+    if event.rollback and hosted.model:
+        with contextlib.suppress(Unavailable):  # the restore is journalled, so this disk's trouble cannot refuse it
+            rollback = _keep(hosted, events.Keep(event.rollback, "restore")).snapshot
     hosted.install(model, event.since)
-    return rollback.snapshot if rollback else None
+    return rollback
 
 
 def _delete(hosted: HostedModel, _: events.Delete) -> None:
