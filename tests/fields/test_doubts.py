@@ -21,7 +21,7 @@ def doubts(model, x):
 
 def trained(tmp_path, text, name="a.csv", **options):
     (tmp_path / name).write_text(text)
-    return training.train(Model(learner="sgd"), training.Files([str(tmp_path / name)], options), training.Plan()).model
+    return training.train(Model(), training.Files([str(tmp_path / name)], options), training.Plan()).model
 
 
 def test_the_table_of_fields_and_inspect_agree(tmp_path):

@@ -156,7 +156,7 @@ def test_tokens_keep_their_case():
     assert [model.predict([word])["y"] for word in ("Bill", "bill")] == [["NAME"], ["NOUN"]]
 
 
-@pytest.mark.parametrize("learner", ["sgd", "sag", "2gd"])
+@pytest.mark.parametrize("learner", ["auto", "2sgd", "sgd", "sag", "2gd"])
 @pytest.mark.parametrize("spelled", [int, str])
 def test_whole_numbers_are_learned_as_well_as_under_their_better_reading(learner, spelled):
     random = np.random.default_rng(0)

@@ -1,5 +1,7 @@
 """Feature keys to columns: the loop over a batch's rows, and what it notes of their fields."""
 
+from typing import Any
+
 import numpy as np
 
 from passonce_kernels.arrays import (
@@ -46,8 +48,12 @@ SETTLED_ROWS = 20  # after which a field that was in all of them is expected
 
 
 @kernel
-def find_columns(tables: Tables, x: Lookup, names: Listed, row: int, budget: int, mode: int) -> tuple[int, int]:
-    """From this row on. Returns the row where it stopped for want of room, and what it found."""
+def find_columns(arrays: Any, lookup: Any, listed: Any, row: int, budget: int, mode: int) -> tuple[int, int]:
+    """From this row on. Returns the row where it stopped for want of room, and what it found.
+
+    It takes plain tuples, which numba unboxes in a third of the time of named ones.
+    """
+    tables, x, names = Tables(*arrays), Lookup(*lookup), Listed(*listed)
     counts, found = tables.counts, 0
     while row < x.indptr.size - 1:
         start, stop, is_sparse = x.indptr[row], x.indptr[row + 1], x.sparse.size > 0 and x.sparse[row]

@@ -198,10 +198,11 @@ class Vocabulary:
             np.zeros(x.keys.size, np.int32) if mode & CODING else NO_CODES,
         )
         entries = Lookup(x.indptr, x.keys, x.values, sparse, np.empty(x.keys.size, np.int32), codes)
-        row, found = find_columns(self.tables, entries, x.names.listed(), 0, budget, mode)
+        lookup, names = tuple(entries), tuple(x.names.listed())
+        row, found = find_columns(tuple(self.tables), lookup, names, 0, budget, mode)
         while row < x.indptr.size - 1:
             self._make_room(*self.tables.counts[[WANTED, WANTED_TEXT]].tolist())
-            row, more = find_columns(self.tables, entries, x.names.listed(), row, budget, mode)
+            row, more = find_columns(tuple(self.tables), lookup, names, row, budget, mode)
             found |= more
         if mode & LEARNING:
             self.finished = self.count

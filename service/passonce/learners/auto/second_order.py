@@ -28,6 +28,7 @@ class SecondOrderSpec(Spec, frozen=True, kw_only=True, omit_defaults=True):
 
 class SecondOrder(Blended):
     spec_type = SecondOrderSpec
+    makes_codes = False
 
     def __init__(self, spec: SecondOrderSpec, task: Task) -> None:
         super().__init__(spec, task, _options(spec))
@@ -41,6 +42,11 @@ class SecondOrder(Blended):
         if spec.max_features != limits.FEATURES and (limit := cls.most_features(spec, 1)):
             raise BadInput(f"max_features is too large: {limit[1]}")
         return Estimator.tasks(spec)
+
+    @classmethod
+    def code_value(cls, spec: SecondOrderSpec) -> float:
+        """The other Hessians have memory for too few features."""
+        return float(spec.hessian in ("lowrank", "diagonal"))
 
     @classmethod
     def most_features(cls, spec: SecondOrderSpec, classes: int) -> tuple[int, str] | None:

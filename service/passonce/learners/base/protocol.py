@@ -201,9 +201,9 @@ class Estimator(ABC):
         return {}
 
     @classmethod
-    def takes_codes(cls, spec: Any) -> bool:
-        """Whether a field of whole numbers should reach it as a category too."""
-        return False
+    def code_value(cls, spec: Any) -> float:
+        """Unless this is 0, a field of whole numbers reaches it as a category too, with this value."""
+        return 0.0
 
     @classmethod
     def sees_unknown_fields(cls, spec: Any) -> bool:

@@ -48,7 +48,7 @@ class Supervised(Learner):
         self.scores: ClassMetrics | QuantityMetrics | None = None  # likewise
         self.guessed = False  # whether the first label chose its task
         self.vocabulary = Vocabulary(
-            spec.exact_values, estimator_type.takes_codes(spec), estimator_type.sees_unknown_fields(spec)
+            spec.exact_values, estimator_type.code_value(spec), estimator_type.sees_unknown_fields(spec)
         )
         self.fields, self.classes = Fields(self.vocabulary), Classes(spec.exact_labels)
         self.order, self.spellings, self.opening = Order(0), Spellings(), Opening()
@@ -128,14 +128,15 @@ class Supervised(Learner):
         return answers
 
     def doubts(self, batch: Batch, labelled: bool, task: Task | None) -> list[Notice]:
-        notices, labels = self.fields.doubts(batch.x, labelled), self.classes.labels
-        if labelled and (self.guessed if self.estimator else self._would_guess(task)) and belies(labels) is None:
-            rows = range(len(batch)) if len(batch) < 4 else distinct(batch.y.codes, batch.y.numbers)[0].tolist()
-            notices += counts_as_classes(labels + [label for row in rows if (label := batch.y[row]) is not None])
+        notices, y, known = self.fields.doubts(batch.x, labelled), batch.y, self.classes.labels
+        is_guess = self.guessed and self.classes if self.estimator else self._would_guess(task)
+        if labelled and is_guess and (abs(y.numbers[0]) > 1 if len(batch) == 1 else (np.abs(y.numbers) > 1).any()):
+            sent = [label for row in distinct(y.codes, y.numbers)[0].tolist() if (label := y[row]) is not None]
+            notices += [] if belies(known) else counts_as_classes(known + sent)
         return notices
 
     def describe_fields(self) -> list[Json]:
-        return self.fields.describe(self.estimator_type.makes_codes or self.estimator_type.takes_codes(self.spec))
+        return self.fields.describe(self.estimator_type.makes_codes or self.vocabulary.code_value > 0)
 
     def scorer(self) -> Scorer:
         if self.estimator is None:

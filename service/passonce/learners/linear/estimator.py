@@ -68,9 +68,9 @@ class Linear(Estimator):
         return ("regression",) if LOSSES[spec.loss] >= losses.SQUARED else ("classification",)
 
     @classmethod
-    def takes_codes(cls, spec: Any) -> bool:
-        """Unless the user states the objective, or features are few for want of memory."""
-        return spec.l2 is None and not getattr(spec, "penalty", None) and not cls.most_features(spec, 2)
+    def code_value(cls, spec: Any) -> float:
+        """An objective that the user states is over the numbers as sent."""
+        return float(spec.l2 is None and not getattr(spec, "penalty", None))
 
     @property
     def outputs(self) -> int:

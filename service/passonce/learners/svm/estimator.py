@@ -31,7 +31,7 @@ class KernelMachine(Estimator):
         self.scales, self.cost = scaling.as_sent(), 1.0  # the first example replaces them
 
     @classmethod
-    def takes_codes(cls, spec: Any) -> Any:
+    def code_value(cls, spec: Any) -> float:
         """At 1, the category would drown the number in a distance."""
         return 0.25 if spec.gamma is None else 0.0
 
