@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test lint bench
+.PHONY: install run test lint floors bench
 
 install: .venv/.all
 
@@ -17,6 +17,10 @@ lint: .venv/.all
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+floors:
+	.ci/programs redis-server
+	PYTHON=$(PYTHON) .ci/floors
 
 bench: .venv/.all
 	.ci/programs redis-server wrk

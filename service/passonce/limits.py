@@ -22,6 +22,7 @@ STATE_BYTES = 2**31  # what a spec may ask a learner to hold
 # Of a server
 MODELS = 20_000
 SNAPSHOT_BYTES = 2**30  # an upload
+ROW_GROWTH_BYTES = 2**29  # that a request may add to a model, for each of its rows
 QUEUED_BODIES = 4  # all requests under way may hold this many times the largest body
 IDEMPOTENCY_KEYS = 200_000  # the latest are remembered, for each model
 PENDING_BYTES = 2**29  # of predictions that wait for labels, for each model

@@ -37,6 +37,12 @@ def test_a_row_that_would_outgrow_the_memory_is_refused_before_it_is_journalled(
     assert small.learn("wide", {"x": {"a": 1}, "y": "c1"})["version"] == 301
 
 
+def test_one_row_cannot_take_much_however_much_there_is(service, name):
+    service.learn(name, [{"x": {"a": n}, "y": f"c{n}"} for n in range(800)])
+    refusal = service.http.post(f"/learn?model={name}", json={"x": [1] * 30_000, "y": "c1"})
+    assert refusal.status_code == 413 and "a row may add" in refusal.json()["detail"]
+
+
 def test_what_is_no_snapshot_is_refused_at_its_start(small):
     with Wire(small) as wire:
         wire.send(request("/models/default/restore", bytes(2**25))[: 2**16])

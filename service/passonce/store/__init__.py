@@ -132,6 +132,11 @@ class Store:
     def check_growth(self, name: str, model: Model, batch: Batch) -> None:
         """Before these examples are journalled or anything is allocated for them."""
         if more := growth(model.learner, batch):
+            if more > limits.ROW_GROWTH_BYTES * len(batch):
+                raise TooLarge(
+                    f"these new features, times the model's classes, would take about {more >> 20:,} MB, and a row may"
+                    f" add {limits.ROW_GROWTH_BYTES >> 20} MB: send fewer features, or lower max_features"
+                )
             now = writer.folder.bytes if (writer := self.writers.get(name)) else 0
             self.make_room(name, now, now + more)
 
