@@ -26,6 +26,17 @@ def records(count, seed=0, classes=4):
     return examples
 
 
+def products(count, seed=0):
+    """Records in 70 classes, which a word of the note gives away."""
+    random, examples = np.random.default_rng(seed), records(count, seed)
+    for example in examples:
+        label = int(random.integers(70))
+        example["y"] = f"class {label}"
+        if "note" in example["x"]:
+            example["x"]["note"] += f" own{label}"
+    return examples
+
+
 def sentences(count, seed=0):
     """Words whose first letter gives their tag. One tag first comes during a warm-up, and one after it."""
     random, examples = np.random.default_rng(seed), []

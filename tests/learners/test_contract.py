@@ -17,8 +17,9 @@ from tests.learners import streams
 
 COUNT = 1300  # past the end of a warm-up
 REGRESSION = {"task": "regression"}
+MANY_CLASSES = {"task": "classification"}  # which is given a stream of its own
 VARIANTS = {
-    "auto": {"regression": REGRESSION, "shared_slots": {"max_features": 20}},
+    "auto": {"regression": REGRESSION, "shared_slots": {"max_features": 20}, "many_classes": MANY_CLASSES},
     "2sgd": {hessian: {"hessian": hessian} for hessian in ("full", "diagonal", "lbfgs")},
     "sgd": {"regression": REGRESSION, "as_sent": {"loss": "hinge", "l2": 1e-3}, "shared_slots": {"max_features": 20}},
     "sag": {"regression": REGRESSION | {"window": 100}, "groups": {"penalty": "group", "window": 300}},
@@ -42,6 +43,8 @@ class Case:
         self.supervised = isinstance(learner, Supervised)
         if not self.supervised:
             self.stream = streams.sentences if learner.input == "tokens" else streams.signals
+        elif spec == SPECS["auto-many_classes"]:
+            self.stream = streams.products
         elif (learner.task or learner.tasks[0]) == "regression":
             self.stream = functools.partial(streams.records, classes=0)
         else:
@@ -285,6 +288,7 @@ def is_its_own(case, count, path):
     if count < COUNT:
         return case.spec == SPECS["auto"] and path[1] in ("warm_up", "sorted")
     own = {"auto": path, "auto-regression": {"base_rate", "blend", "numbers"}, "2sgd-lbfgs": {"runners"}}
+    own |= {"auto-many_classes": {"pairs"}}
     return any(case.spec == SPECS[name] and set(parts) & set(path) for name, parts in own.items())
 
 

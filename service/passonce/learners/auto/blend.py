@@ -57,6 +57,14 @@ class Blend:
         self.weights = self.quadratic.weights
         self.past = np.zeros((0, size))  # the weights when the last two epochs began
 
+    def extended(self, priors: Sequence[Prior]) -> "Blend":
+        """With more margins, which start at their priors."""
+        old, size = self.quadratic, self.weights.size
+        new = Blend(self.problem, [*map(Prior._make, old.priors.tolist()), *priors])
+        weights, slopes, curvatures, _, progress, *_ = new.quadratic
+        weights[:size], slopes[:size], curvatures[:size, :size], progress[:] = *old[:3], old.progress
+        return new
+
     def begin_epoch(self, length: int) -> None:
         self.past = np.vstack([self.past[-1:], self.weights])[: 2 if length else 0]
 

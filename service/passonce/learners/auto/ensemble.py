@@ -9,22 +9,31 @@ from passonce.data.warmup import Examples
 from passonce.learners.auto.base_rate import NO_LABELS, BaseRate
 from passonce.learners.auto.blend import Blend, Share
 from passonce.learners.auto.filter.member import Filter
+from passonce.learners.auto.filter.survey import is_sparse
 from passonce.learners.base.member import Member, Problem, Run
 from passonce.learners.base.protocol import Guess, Part, Weight
+from passonce.learners.pairs.member import DENSE, MANY, ManyClasses
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Bytes, Floats, Rows
 from passonce_kernels.auto.blend import in_units
 
 REVIEW, LATE_REVIEW, LATE = 256, 1024, 16_384  # examples between reviews, early and late; and when it is late
 RUN_ENTRIES = 2**17  # a run of long rows is cut shorter, so that its features stay in cache
+RUN_MARGINS = 2**16  # likewise for rows times classes, where those are many
+MOST_DENSE = 2**23  # weights of the filter, past which it leaves the words of many classes to the pairs
 NO_SPREADS = np.zeros(0)
 
 
 class Ensemble:
     def __init__(self, problem: Problem, others: Sequence[type[Member]], sample: Examples) -> None:
         """`others` join the base rate and the filter. The sample is looked at, but not learned."""
+        self.many: ManyClasses | None = None
+        if many := sample.y.size and self._are_many(problem) and ManyClasses(problem, sample):
+            many.alone, many.sparse, self.many = True, is_sparse(sample), many
+            sample = sample._replace(rows=many.common(sample.rows))
         self.problem, self.base_rate, self.filter = problem, BaseRate(problem, sample), Filter(problem, sample)
         members = [self.base_rate, self.filter, *(member(problem, sample) for member in others)]
+        members += [self.many] if self.many else []
         ends = accumulate((len(member.priors) for member in members), initial=0)
         self.members = dict(zip(members, (slice(*span) for span in pairwise(ends))))  # each one's margins
         self.blend = Blend(problem, [prior for member in members for prior in member.priors.values()])
@@ -35,6 +44,7 @@ class Ensemble:
         for span, rows in _runs(examples.rows, lambda start: self._longest_run(examples.rows, start)):
             labels = self.base_rate.labels(examples.y[span], examples.weights[span])
             run, margins = Run(rows, labels, self.t, self.epoch, self.horizon > 1), self._blank(labels.size)
+            self._divide(run)
             for member, own in self.members.items():
                 member.learn(run, margins[own])
             self._answer(run, margins, guess, span)
@@ -44,17 +54,19 @@ class Ensemble:
 
     def relearn(self, examples: Examples) -> None:
         """A later pass. Its losses flatter whatever overfits, so the blend does not see them."""
-        for span, rows in _runs(examples.rows, lambda _: min(self.t - self.filter.repeats % self.t, LATE_REVIEW)):
+        for span, rows in _runs(examples.rows, lambda _: min(self.t - self.filter.repeats % self.t, self._most_rows())):
             run = Run(rows, self.base_rate.labels(examples.y[span], examples.weights[span]), self.t, self.epoch)
             margins = self._blank(run.labels.size)
+            self._divide(run)
             for member, own in self.members.items():
                 member.relearn(run, margins[own])
 
     def predict(self, rows: Rows, guess: Guess) -> None:
         weights = self.blend.weights
         listed = weights.tolist()
-        for span, some in _runs(rows, lambda _: LATE_REVIEW):
+        for span, some in _runs(rows, lambda _: self._most_rows()):
             run, margins = Run(some, NO_LABELS), self._blank(span.stop - span.start)
+            self._divide(run)
             for member, own in self.members.items():
                 if own.start < 2 or any(listed[own]):
                     member.predict(run, margins[own], weights[own])
@@ -63,10 +75,11 @@ class Ensemble:
     def add_class(self) -> None:
         for member in self.members:
             member.add_class()
+        self._make_room_for_classes()
 
     def coefficients(self, width: int) -> tuple[Floats, list[Weight], Floats]:
         """The weights of the columns and of the filter's other features, and the margins of a usual row."""
-        weights = self.blend.weights
+        weights, width = self.blend.weights, min(width, DENSE) if self.many and self.many.alone else width
         offsets = [found for m, own in self.members.items() if (found := m.block_offsets(weights[own])) is not None]
         by_column, others, bias = self.filter.coefficients(width, weights[1], offsets)
         bias += (weights[0] - weights[1]) * self.base_rate.margins()
@@ -97,6 +110,9 @@ class Ensemble:
         )
         self.horizon = stored.count("horizon")
         stored.require(0 < self.t <= self.epoch_end and self.horizon, "epoch_end")
+        if ManyClasses.name in stored:
+            stored.require(self._are_many(self.problem), ManyClasses.name)
+            self._join()
         self.blend.restore(stored.part("blend"))
         for member in self.members:
             member.restore(stored.part(member.name), width)
@@ -109,14 +125,55 @@ class Ensemble:
             self.blend.begin_epoch(length)
             for member in self.members:
                 member.begin_epoch(self.t, length)
-        return self.filter.make_room(rows, start, min(self.epoch_end - self.t, _until_review(self.t)))
+        count = min(self.epoch_end - self.t, _until_review(self.t))
+        if self.many:
+            count = min(count, self._most_rows())
+            rows, start = self.many.common(rows._replace(indptr=rows.indptr[start : start + count + 1])), 0
+        return self.filter.make_room(rows, start, count)
+
+    def _most_rows(self) -> int:
+        return RUN_MARGINS // self.problem.outputs if self.many else LATE_REVIEW
+
+    def _divide(self, run: Run) -> None:
+        if self.many:
+            run.whole, run.rows = run.rows, self.many.common(run.rows)
+
+    @staticmethod
+    def _are_many(problem: Problem) -> bool:
+        return problem.classes > MANY and not problem.options.plain
+
+    def _join(self) -> ManyClasses:
+        self.many, size = ManyClasses(self.problem, Examples.none()), self.blend.weights.size
+        self.members[self.many] = slice(size, size + len(self.many.priors))
+        self.blend = self.blend.extended([*self.many.priors.values()])
+        return self.many
+
+    def _make_room_for_classes(self) -> None:
+        """Classes that become many after the warm-up keep their filter for as long as it is small."""
+        if not self._are_many(self.problem):
+            return
+        many, old = self.many or self._join(), self.filter
+        if many.alone or old.forked:
+            return
+        tally = old.encoder.tally
+        many.sparse = bool(tally["sparse"])
+        if tally["slots"] * self.problem.outputs > MOST_DENSE and tally["columns"] - tally["numbers"] > DENSE:
+            many.alone = True
+            many.pairs.recount(*old.word_counts())
+            self.filter = Filter(self.problem, Examples.none())
+            self.members = {self.filter if member is old else member: own for member, own in self.members.items()}
+            self._restart(0)
 
     def _review(self) -> None:
         found = [member.review(self.t, Share(self.blend.quadratic, own)) for member, own in self.members.items()]
         if kept := max(found):
-            self.blend.restart()
-            for member in self.members:
-                member.restart(self.t, kept)
+            self._restart(kept)
+        self._make_room_for_classes()
+
+    def _restart(self, kept: int) -> None:
+        self.blend.restart()
+        for member in self.members:
+            member.restart(self.t, kept)
 
     def _blank(self, count: int) -> Floats:
         return np.zeros((self.blend.weights.size, count, self.problem.outputs))

@@ -16,6 +16,7 @@ from passonce.learners.auto.order import SortedRows
 from passonce.learners.auto.trackers import Trackers
 from passonce.learners.base.member import Member
 from passonce.learners.base.protocol import Guess
+from passonce.learners.pairs.member import MANY
 from passonce.learners.trees.member import Forests
 from passonce.spec import Task
 from passonce.state import State, Stored
@@ -26,7 +27,7 @@ class Linear(Blended):
     """While the stream looks sorted by its label, the ensemble that answers is one that learned it in a shuffle."""
 
     members: ClassVar[Sequence[type[Member]]] = Trackers, Codes
-    makes_codes = True
+    makes_codes, most_outputs = True, MANY
 
     def __init__(self, spec: Any, task: Task) -> None:
         super().__init__(spec, task)

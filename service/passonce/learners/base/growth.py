@@ -8,7 +8,7 @@ from passonce.learners.base.protocol import Learner
 from passonce.learners.base.supervised import Supervised
 from passonce_kernels.data.labels import distinct
 
-WEIGHT_BYTES = 24  # a weight, its variance or average, and room to grow
+WEIGHT_BYTES = 28  # a weight, its variance or average, and room to grow
 FEATURE_BYTES = 100  # its key, name and scale
 SLIGHT = 2**24
 
@@ -25,10 +25,10 @@ def growth(learner: Learner, batch: Batch) -> int:
     new = 0 if learner.task == "regression" else distinct(batch.y.codes, batch.y.numbers)[0].size
 
     def more(features: int, labels: int) -> int:
-        outputs = max(min(classes + labels, limits.CLASSES), 1)
+        outputs = learner.outputs(min(classes + labels, limits.CLASSES))
         wider = max(width, min(width + features, learner.spec.max_features))
-        weights = min(wider * outputs, 2 * limits.WEIGHTS if labels else limits.WEIGHTS) - width * max(classes, 1)
-        return max(weights, 0) * WEIGHT_BYTES + (wider - width) * FEATURE_BYTES
+        weights = min(wider * outputs, 2 * limits.WEIGHTS if labels else limits.WEIGHTS)
+        return max(weights - width * learner.outputs(classes), 0) * WEIGHT_BYTES + (wider - width) * FEATURE_BYTES
 
     if more(batch.x.keys.size, new) < SLIGHT:  # even if all of it were new
         return 0

@@ -42,6 +42,7 @@ class Run:
     t: int = 0  # the examples before these
     epoch: int = 0
     stale: bool = False  # whether to answer as of the last epoch's start; if not, the horizon is the very next row
+    whole: Any = None  # the rows with all their features, where classes are so many that `rows` has only some
     base: Any = None  # (rows, outputs)
     design: Any = None  # the filter's features
     layout: Any = None  # and what each column became

@@ -44,9 +44,7 @@ def merge(seed: Learner, copies: Sequence[Learner]) -> None:
     base = deepcopy(seed.vocabulary.tables)
     for fork, order in zip(forks, orders):
         assert fork.scores
-        columns = absorb(
-            seed.vocabulary, fork.vocabulary, base, min(seed.spec.max_features, limits.WEIGHTS // order.size)
-        )
+        columns = absorb(seed.vocabulary, fork.vocabulary, base, seed.budget(order.size))
         parts.append(Part(fork.estimator, columns, order, fork.scores.tally.count))
     limit = seed.estimator_type.most_features(seed.spec, classes)
     if limit and seed.vocabulary.width - KINDS > limit[0]:

@@ -183,6 +183,7 @@ class Estimator(ABC):
     settles_after: ClassVar[int | None] = None  # the examples that fix its scaling; None if it cannot `merge`
     sample_rows: ClassVar[int] = 40  # that it must learn to have run all its kernels
     makes_codes: ClassVar[bool] = False  # whether it learns whole numbers as categories too, by itself
+    most_outputs: ClassVar[int] = NEVER  # the classes that one feature may have weights for, on average
     class_limit_advice: ClassVar[str] = "is it the right field?"  # for a label past `most_classes`
 
     def __init__(self, spec: Any, task: Task) -> None:
@@ -240,7 +241,10 @@ class Estimator(ABC):
 
     @abstractmethod
     def coefficients(self, width: int) -> Floats:
-        """(width, outputs): each column's weight, by which users rank features. Two classes have one output."""
+        """(width, outputs): each column's weight, by which users rank features. Two classes have one output.
+
+        It may stop short of `width`, if `other_weights` has the rest.
+        """
 
     def other_weights(self, width: int, top: int) -> Iterable[Weight]:
         """Those of the features that it made itself: at least the `top` largest."""

@@ -291,8 +291,13 @@ class Supervised(Learner):
     def _most_classes(self) -> int:
         return self.estimator_type.most_classes(self.spec) or limits.CLASSES
 
-    def _budget(self, classes: int) -> int:
-        return min(self.spec.max_features, limits.WEIGHTS // max(classes, 1))
+    def outputs(self, classes: int) -> int:
+        """The weights that a feature may take."""
+        return min(max(classes, 1), self.estimator_type.most_outputs)
+
+    def budget(self, classes: int) -> int:
+        """The features that get columns of their own."""
+        return min(self.spec.max_features, limits.WEIGHTS // self.outputs(classes))
 
     def _room(self, batch: Batch, arrivals: list[int]) -> tuple[int, str]:
         """How many of the new classes that arrive at these rows can be taken, and why no more."""
@@ -303,10 +308,12 @@ class Supervised(Learner):
             if classes == most:
                 advice = self.estimator_type.class_limit_advice
                 return new, f"this label would be class {most + 1}, and the limit is {most}: {advice}"
-            if (classes + 1) * (width + sent - counted) > 2 * limits.WEIGHTS:  # only then is it worth counting
+            if (
+                self.outputs(classes + 1) * (width + sent - counted) > 2 * limits.WEIGHTS
+            ):  # only then is it worth counting
                 unknown = np.setdiff1d(batch.x.keys[counted:sent], self.vocabulary.keys).size
-                width, counted = max(width, min(width + unknown, self._budget(classes))), sent
-                if (classes + 1) * width > 2 * limits.WEIGHTS:
+                width, counted = max(width, min(width + unknown, self.budget(classes))), sent
+                if self.outputs(classes + 1) * width > 2 * limits.WEIGHTS:
                     return new, f"class {classes + 1} does not fit beside {width:,} features: lower max_features"
         return len(arrivals), ""
 
@@ -332,7 +339,7 @@ class Supervised(Learner):
                 self.classes.add(batch.y[start])
             run = batch.slice(start, stop)
             examples = Examples(
-                self.vocabulary.learn(run.x, self._budget(len(self.classes))), y[start:stop], run.weights
+                self.vocabulary.learn(run.x, self.budget(len(self.classes))), y[start:stop], run.weights
             )
             learn = estimator.relearn if again else estimator.learn
             guess = learn(*examples) if delays is None else estimator.learn_late(*examples, delays[start:stop])

@@ -13,16 +13,17 @@ def report_weights(estimator: Estimator, fields: Fields, labels: list[object], t
     table = estimator.coefficients(width)
     favoured = [{"class": label} for label in labels[-table.shape[1] :]] or [{}]
     others = [*estimator.other_weights(width, top)]
+    own = len(table)  # the columns that it has, which may be only the first
     table = np.vstack([table[KINDS:], *(other.values for other in others)])
     listed = []
     for at in _largest(np.abs(table).ravel(), top):
         row, output = divmod(at, table.shape[1])
-        column, suffix, _ = Weight(row + KINDS, "", table[row]) if row + KINDS < width else others[row + KINDS - width]
+        column, suffix, _ = Weight(row + KINDS, "", table[row]) if row + KINDS < own else others[row + KINDS - own]
         name = fields.vocabulary.name(column) + suffix
         listed.append({"feature": name, "weight": float(table[row, output])} | favoured[output])
     report = {"weights": listed}
     if (base := estimator.base()) is not None:
-        report["base"] = [{"weight": weight} | own for weight, own in zip(base.tolist(), favoured)]
+        report["base"] = [{"weight": weight} | of for weight, of in zip(base.tolist(), favoured)]
     if (variances := estimator.importances(width)) is not None:
         shares = np.bincount(fields.of_column[:width] + 1, variances)[1:] / (variances.sum() + 1e-300)
         report["importance"] = [{"field": fields.name(f), "share": float(shares[f])} for f in _largest(shares, top)]

@@ -15,7 +15,7 @@ from passonce.learners.auto.filter.words import Words
 from passonce.learners.base.member import Member, Prior, Problem, Run, Standing
 from passonce.learners.base.protocol import Part, Weight
 from passonce.state import State, Stored
-from passonce_kernels.arrays import Bytes, Floats, Rows, Singles
+from passonce_kernels.arrays import Bytes, Floats, Ints, Rows, Singles
 from passonce_kernels.auto.filter.design import MOST_EVIDENCE, UNKNOWN
 from passonce_kernels.auto.filter.encoding import TEXT
 from passonce_kernels.auto.filter.margins import margins_under, moderated
@@ -75,7 +75,7 @@ class Filter(Member):
         if self.repeats % run.t == 0:
             self.race.leader.repeat_prior(self.totals())
         self._encode(run, learning=True, again=True)
-        self.race.run_leader(run, self.encoder.slots, run.t + self.repeats)
+        run.margins, run.beliefs = self.race.run_leader(run, self.encoder.slots, run.t + self.repeats)
         self.repeats += run.labels.size
 
     def make_room(self, rows: Rows, start: int, count: int) -> int:
@@ -124,6 +124,12 @@ class Filter(Member):
 
     def totals(self) -> Floats:
         return self.words.totals(self.encoder.slots)
+
+    def word_counts(self) -> tuple[Ints, Floats, float]:
+        """The columns that are words; their sums by class; and how many rows were counted."""
+        known = self.encoder.layout.columns
+        columns = np.flatnonzero(known["role"] >= TEXT)
+        return columns, self.words.counts(self.encoder.slots)[known["index"][columns]], self.words.lexicon.rows[0]
 
     def weights(self) -> Floats:
         """The leader's, (slots, outputs)."""

@@ -47,6 +47,11 @@ def split_numeric(sample: Examples, words: bool) -> tuple[Ints, Ints, float]:
     return numeric[~rare[numeric]], np.flatnonzero(rare), usual_norm(sample, rare)
 
 
+def is_sparse(sample: Examples) -> bool:
+    """Whether its numbers are mostly a sparse vector."""
+    return split_numeric(sample, True)[1].size > VECTOR_COLUMNS // 2
+
+
 def survey_numbers(sample: Examples, chosen: Ints, zero_when_absent: Flags) -> Numbers:
     _, columns, values, kinds = sample.rows
     present = np.bincount(columns, minlength=kinds.size)

@@ -31,11 +31,17 @@ class Words:
     def boosts(self, slots: int) -> Floats:
         return self._column(BOOST, slots, self.boost)
 
+    def counts(self, slots: int) -> Floats:
+        """(slots, classes): N."""
+        self._make_room(slots)
+        words, evidence, masses, _ = self.lexicon
+        return words[:slots, RATIOS + evidence :][:, : masses.size]
+
     def votes(self, slots: int) -> Floats:
         """(slots, evidence): what a word adds to each score of naive Bayes, in a text of the usual length."""
         self._make_room(slots)
-        words, evidence, masses, rows = self.lexicon
-        ratios, counts = words[:slots, RATIOS:][:, :evidence], words[:slots, RATIOS + evidence :][:, : masses.size]
+        words, evidence, _, rows = self.lexicon
+        ratios, counts = words[:slots, RATIOS:][:, :evidence], self.counts(slots)
         return 2 * ratios / (1 + (counts.sum(axis=1, keepdims=True) * np.abs(ratios)).sum(axis=0) / max(rows[0], 1))
 
     def add_class(self, evidence: int) -> None:
