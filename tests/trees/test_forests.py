@@ -82,7 +82,7 @@ def test_where_trees_do_not_help_they_rest_and_later_try_again():
     assert loss(model, x[10_000:], y[10_000:]) < 1.01 * loss(
         learned(x[:10_000], y[:10_000], learner="linear"), x[10_000:], y[10_000:]
     )
-    model.learn(*checkers(32_000))
+    model.learn(*checkers(62_000))
     assert loss(model, *checkers(1000, 1)) < 0.1
 
 

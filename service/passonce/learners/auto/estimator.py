@@ -32,22 +32,22 @@ class Linear(Blended):
     def __init__(self, spec: Any, task: Task) -> None:
         super().__init__(spec, task)
         self.sorted: SortedRows | None = SortedRows(0 if self.problem.regression else 1)
-        self.cache: tuple[int, Ensemble] | None = None  # that ensemble, and how many of its rows were shuffled
+        self.cache: tuple[int, Ensemble | None] = 0, None  # how many rows were shuffled, and that ensemble
 
     def served(self) -> Ensemble:
         """It is a function of the kept rows, so it is made only when somebody asks."""
         if self.sorted is None or not (shuffled := self.sorted.shuffled):
             return self.ensemble
-        if self.cache is None or self.cache[0] != shuffled:
-            self.cache = shuffled, self.ensemble if self._is_series(self.sorted) else self._relearned(self.sorted)
-        ensemble = self.cache[1]
+        if self.cache[0] != shuffled:
+            self.cache = shuffled, None if self._is_series(self.sorted) else self._relearned(self.sorted)
+        ensemble = self.cache[1] or self.ensemble
         if ensemble.t < len(self.sorted):
             ensemble.learn(rest := self.sorted.rows(ensemble.t), self._blank(rest.y.size))
         return ensemble
 
     def add_class(self) -> None:
         super().add_class()
-        self.cache = None
+        self.cache = 0, None
         if self.sorted is not None:
             self.sorted.add_class()
 
@@ -85,7 +85,7 @@ class Linear(Blended):
             self.ensemble, self.problem = served, served.problem
             if self.warm_up.kept:
                 self.warm_up.kept = self.sorted.shuffle().extended(self.sorted.rows(self.sorted.shuffled))
-        self.sorted = self.cache = None
+        self.sorted, self.cache = None, (0, None)
 
     def _relearned(self, kept: SortedRows) -> Ensemble:
         rows = kept.shuffle()

@@ -15,8 +15,9 @@ from passonce_kernels.arrays import Bytes, Floats, Rows
 from passonce_kernels.trees.gradients import shuffled
 from passonce_kernels.trees.walk import by_test
 
-LEAST_SAMPLE, FIRST_TREE = 256, 32  # examples: that inputs are chosen from, and before the first tree
+LEAST_SAMPLE, FIRST_TREE = 256, 128  # examples: that inputs are chosen from, and before the first tree
 GROWTH, LEAST_INTERVAL = 100, 4  # a tree for each hundredth part of the window, but not for fewer examples than this
+SPARING = 4  # times fewer trees, with twice the step, while the shallow forest is alone
 LONGEST_SURVEY = 2**15  # examples between looks at the inputs and their bins
 SHALLOW_LEAVES = 10
 LEAVES, FEWEST_LEAVES, MOST_LEAVES = 128.0, 32.0, 512.0  # of the deep trees
@@ -161,7 +162,8 @@ class Booster:
         self.window.settle(NEVER)
 
     def _interval(self) -> int:
-        return max(min(self.count, self.window.most) // GROWTH, LEAST_INTERVAL) if len(self.inputs) else LEAST_SAMPLE
+        interval = max(min(self.count, self.window.most) // GROWTH, LEAST_INTERVAL)
+        return min(interval * (SPARING if len(self.forests) == 1 else 1), EXACT) if len(self.inputs) else LEAST_SAMPLE
 
     def _grow(self, base: Floats, kinds: Bytes | None) -> None:
         """Install the trees that were growing, and begin the next. Given the columns' `kinds`, it may add inputs."""
@@ -176,7 +178,7 @@ class Booster:
         for forest, leaves in zip(self.forests, (SHALLOW_LEAVES, round(self.leaves))):
             forest.keep_margins(len(self.window), self.due - self.count)
             if ready:
-                forest.begin(self.window, base, leaves, self.rate)
+                forest.begin(self.window, base, leaves, self.rate if len(self.forests) == 2 else 2 * RATE)
 
     def _survey(self, kinds: Bytes) -> None:
         self.inputs.survey(self.count - self.surveyed, kinds)

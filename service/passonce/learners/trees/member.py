@@ -68,7 +68,7 @@ class Forests(Member):
             self.due = max(self.due, t + TRIAL)
         elif t >= self.due:
             standing.withdraw()
-            self.booster, self.due = None, t + min(3 * t, MOST_REST)
+            self.booster, self.due = None, t + min(7 * t, MOST_REST)
         return 0
 
     def restart(self, t: int, kept: int) -> None:
