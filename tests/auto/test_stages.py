@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from passonce.learners.auto.filter import kalman
 from passonce.learners.auto.filter.lbfgs import Lbfgs
@@ -12,6 +13,7 @@ from passonce.learners.auto.filter.projection import Projection, strong_directio
 from passonce.learners.auto.filter.runner import Fork, Shape
 from passonce.learners.auto.filter.words import Words
 from passonce.learners.base.structured import filled
+from passonce_kernels.arrays import Rows
 from passonce_kernels.auto.filter import scaling
 from passonce_kernels.auto.filter.design import (
     BELIEF,
@@ -119,6 +121,8 @@ def test_the_filter_matches_its_twin(classes, shared, monkeypatch):
         ours.weights(SLOTS - 1 - np.arange(POSITIONS), twin.total)[:-POSITIONS], twin.tail.T[:-POSITIONS], atol=1e-9
     )
     assert_allclose(ours.noise, twin.noise)
+    slots = np.arange(POSITIONS)
+    assert_allclose(ours.copy(slots, centring.lexicon.words, SLOTS), ours.weights(slots, twin.total), atol=1e-6)
 
 
 def ridge(block, y):
@@ -287,6 +291,13 @@ def test_scaling_matches_its_twin():
     z, excess = np.transpose(list(twins.scaled(values, 8.0, 3.0, 100)))
     assert np.count_nonzero(excess) > 3
     assert_allclose(list(followed(number, values)), z, atol=1e-12)
+
+
+def test_watching_copies_some_columns_of_some_rows():
+    x = sparse.random(100, 30, 0.5, "csr", random_state=0)
+    columns, table = np.array([3, 4, 17, 22]), np.zeros((10, 4))
+    scaling.watch(Rows(x.indptr.astype(int), x.indices, x.data, np.zeros(30, np.uint8)), 5, 12, columns, table, 2)
+    assert np.array_equal(table[2:], x.toarray()[5::12, columns])
 
 
 def test_a_late_number_settles_as_its_twin_does():

@@ -99,7 +99,7 @@ def test_passes_reach_the_stated_optimum(learner, passes, name, outputs):
     model = fitted(x, y, weights, passes, learner=learner, loss=name, l2=0.05, window=10)
     np.testing.assert_allclose(predictions(model, x)[:, -outputs:], scores[:, -outputs:], atol=1e-4)
     restored = Model.from_bytes(model.to_bytes())
-    assert restored.describe()["size"]["kept_examples"] == 10
+    assert restored.learner.estimator.size()["kept_examples"] == 10
     np.testing.assert_allclose(predictions(restored, x), predictions(model, x), atol=1e-12)
 
 

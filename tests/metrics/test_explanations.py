@@ -17,7 +17,7 @@ def test_the_feature_that_decides_comes_first_and_nothing_changes(learner):
     model.learn(x, ["up" if row["signal"] > 0 else "down" for row in x])
     saved, probe = model.to_bytes(), {"noise": 0.5, "signal": -1.0}
     answer = model.predict(probe, explain=True)
-    first = answer.pop("explanation")[0]
+    first, _ = answer.pop("explanation")[0], answer.pop("base")
     assert (first["feature"], first["value"]) == ("signal", -1) and first["effect"] > 0
     assert answer == model.predict(probe) and model.to_bytes() == saved
 

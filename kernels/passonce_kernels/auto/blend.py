@@ -110,7 +110,7 @@ def solve(quadratic: Quadratic) -> None:
 
 @step
 def add_classes(quadratic: Quadratic, margins: Floats, i: int, p: Floats, label: Record) -> None:
-    """G += f_y - E f, and H += Cov f, under p. With one margin, class 0 has the margin 0."""
+    """G += f_y - E f, and H += Cov f, under p."""
     size, means, gains = quadratic.weights.size, quadratic.system[-1], quadratic.system[-2]
     for k in range(size):
         means[k] = gains[k] = 0.0
@@ -127,11 +127,13 @@ def add_classes(quadratic: Quadratic, margins: Floats, i: int, p: Floats, label:
 
 
 @step
-def add_quantity(quadratic: Quadratic, margins: Floats, i: int, error: float, precision: float) -> None:
+def add_one(quadratic: Quadratic, margins: Floats, i: int, slope: float, curvature: float) -> None:
+    """For a loss of one margin. Members that say nothing are passed over."""
     for j in range(quadratic.weights.size):
-        quadratic.slopes[j] += precision * error * term(margins, j, i, 0)
-        for k in range(j, quadratic.weights.size):
-            quadratic.curvatures[j, k] += precision * term(margins, j, i, 0) * term(margins, k, i, 0)
+        f = term(margins, j, i, 0)
+        quadratic.slopes[j] += slope * f
+        for k in range(j, quadratic.weights.size if f else 0):
+            quadratic.curvatures[j, k] += curvature * f * term(margins, k, i, 0)
 
 
 @step
@@ -152,10 +154,14 @@ def learn_label(quadratic: Quadratic, margins: Floats, i: int, found: Floats, v:
         error = label.y - found[0]
         progress.noise = regression_gains(error, v, progress.noise, label.weight, label.ties, progress.age)[2]
         error = clip(error, OUTLIER * (spread * (1 + label.ties)) ** 0.5)
-        add_quantity(quadratic, margins, i, error, label.importance / spread)
+        add_one(quadratic, margins, i, label.importance * error / spread, label.importance / spread)
         progress.loss += label.importance / 2
     else:
-        add_classes(quadratic, margins, i, found, label)
+        if found.size > 1:
+            add_classes(quadratic, margins, i, found, label)
+        else:
+            r, h = label.y - found[0], found[0] * (1 - found[0])
+            add_one(quadratic, margins, i, label.importance * r, label.importance * (h + DAMPING * r * r))
         progress.loss += label.importance * log_loss(found, label.y)
     progress.age += 1
 

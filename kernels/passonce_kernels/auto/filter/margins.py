@@ -4,9 +4,12 @@ import numpy as np
 
 from passonce_kernels.arrays import Floats, Ints, Singles
 from passonce_kernels.auto.filter.design import UNKNOWN, Design
-from passonce_kernels.auto.links import moderation
+from passonce_kernels.auto.filter.words import TOTAL
+from passonce_kernels.auto.links import clip, moderation
 from passonce_kernels.compiler.jit import step
 from passonce_kernels.structured import Records
+
+LARGEST = 1e30  # of a weight in float32
 
 
 @step
@@ -15,6 +18,15 @@ def moderated(margins: Floats, beliefs: Records, regression: bool, out: Floats) 
         k = 1.0 if regression else moderation(beliefs[i].variance, margins.shape[1])
         for c in range(margins.shape[1]):
             out[i, c] = k * margins[i, c]
+
+
+@step
+def copy_tail(tail: Records, centring: Records, words: Floats, out: Singles) -> None:
+    """The means of a tail, free of the drag that they are stored with. `words` may lack the newer slots."""
+    for c in range(out.shape[1]):
+        for slot in range(np.uint64(out.shape[0])):
+            total = words[slot, TOTAL] if slot < words.shape[0] else 0.0
+            out[slot, c] = clip(tail[slot, c].mean - centring[c].drag * tail[slot, c].variance * total, LARGEST)
 
 
 @step

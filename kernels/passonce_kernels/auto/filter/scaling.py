@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from passonce_kernels.arrays import Floats
+from passonce_kernels.arrays import Floats, Ints, Rows
 from passonce_kernels.auto.links import clip
 from passonce_kernels.compiler.jit import step
 from passonce_kernels.structured import Record, record
@@ -77,3 +77,17 @@ def follow(number: Record, samples: Floats, x: float, z: float) -> None:
         settle(number, samples, x)
     elif z != 0:
         follow_spread(number, z)
+
+
+@step
+def watch(rows: Rows, first: int, stride: int, columns: Ints, table: Floats, line: int) -> None:
+    """Copy these columns, which ascend, of every `stride`-th row into the table, from `line` on."""
+    for i in range(first, rows.indptr.size - 1, stride):
+        for k in range(rows.indptr[i], rows.indptr[i + 1]):
+            low, high = 0, columns.size - 1
+            while low < high and rows.columns[k] <= columns[high]:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if columns[middle] < rows.columns[k] else (low, middle)
+            if columns[low] == rows.columns[k]:
+                table[line, low] = clip(rows.values[k], 1e300)
+        line += 1

@@ -19,7 +19,7 @@ def by_column(encoder: Encoder, words: Words, weights: Floats, width: int) -> tu
     """
     values, flags = encoder.slots_of(width)
     columns, numbers, others = encoder.layout.columns[:width], encoder.layout.numbers, []
-    bias = weights[BIAS] - (words.totals(encoder.slots)[:, None] * weights).sum(axis=0) / (words.lexicon.rows[0] + 1)
+    bias = weights[BIAS].copy()
     _fold_words(encoder, words, weights)
     for column in np.flatnonzero(columns["role"] == SCALED).tolist():
         number = numbers[columns["index"][column]]

@@ -51,6 +51,7 @@ class Encoder:
         self.tally = self.layout.tally[0]
         self.block_size = 0
         self.ready_for = 0  # the width that there is room for
+        self.scaled = np.zeros(0, np.int64)  # the columns that were numbers when `scales` last looked
         self.marked = 0  # the columns that have been asked what their absence means
         self.nominate(np.array([BIAS]))
 
@@ -148,8 +149,9 @@ class Encoder:
 
     def scales(self) -> tuple[Ints, Floats]:
         """The columns that have a scale of their own, and those scales."""
-        columns = np.flatnonzero(self.layout.columns["role"] == SCALED)
-        return columns, self.layout.numbers["scale"][self.layout.columns["index"][columns]]
+        if self.scaled.size != self.tally["numbers"] - 1:
+            self.scaled = np.flatnonzero(self.layout.columns["role"] == SCALED)
+        return self.scaled, self.layout.numbers["scale"][self.layout.columns["index"][self.scaled]]
 
     def refit(self, columns: Ints, table: Floats) -> list[tuple[int, int]]:
         """Scale these columns anew, by a table of their recent values. Returns each feature's slot and position."""

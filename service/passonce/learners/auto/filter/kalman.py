@@ -8,10 +8,11 @@ from passonce.learners.auto.filter.runner import Fork, Runner, Shape
 from passonce.learners.base.member import Run
 from passonce.learners.base.structured import enlarged, fields_of, filled, restored, widened, within
 from passonce.state import State, Stored
-from passonce_kernels.arrays import Floats, Ints
+from passonce_kernels.arrays import Floats, Ints, Singles
 from passonce_kernels.auto.filter.design import UNKNOWN, WEIGHT, Design
 from passonce_kernels.auto.filter.encoding import Layout
 from passonce_kernels.auto.filter.kalman import Posterior, run_filter
+from passonce_kernels.auto.filter.margins import LARGEST, copy_tail
 from passonce_kernels.auto.filter.tail import CENTRING
 from passonce_kernels.auto.links import WILD
 from passonce_kernels.structured import Records
@@ -131,6 +132,15 @@ class Kalman(Runner):
     def weights(self, block_slots: Ints, totals: Floats) -> Floats:
         weights = self._tail_means(totals)
         weights[block_slots] = self.posterior.means.T
+        return weights
+
+    def centring(self) -> Floats:
+        return self.posterior.centring["mean"]
+
+    def copy(self, block_slots: Ints, words: Floats, slots: int) -> Singles:
+        weights = np.empty(self._tail(slots).shape, np.float32)
+        copy_tail(self.posterior.tail, self.posterior.centring, words, weights)
+        weights[block_slots] = self.posterior.means.T.clip(-LARGEST, LARGEST)
         return weights
 
     def merge(self, forks: Sequence[Fork], totals: Floats) -> None:

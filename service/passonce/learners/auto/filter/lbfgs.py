@@ -7,9 +7,10 @@ import numpy as np
 from passonce.learners.auto.filter.runner import Fork, Runner, Shape
 from passonce.learners.base.structured import enlarged, widened
 from passonce.state import State, Stored
-from passonce_kernels.arrays import Floats, Ints
+from passonce_kernels.arrays import Floats, Ints, Singles
 from passonce_kernels.auto.filter.design import UNKNOWN, Design
 from passonce_kernels.auto.filter.lbfgs import FIRST_RATE, MASS, PAIRS, WEIGHTS, Memory, run_lbfgs
+from passonce_kernels.auto.filter.margins import LARGEST
 from passonce_kernels.structured import Records
 
 
@@ -45,6 +46,9 @@ class Lbfgs(Runner):
 
     def weights(self, block_slots: Ints, totals: Floats) -> Floats:
         return self._vectors(totals.size)[WEIGHTS].copy()
+
+    def copy(self, block_slots: Ints, words: Floats, slots: int) -> Singles:
+        return self._vectors(slots)[WEIGHTS].clip(-LARGEST, LARGEST).astype(np.float32)
 
     def merge(self, forks: Sequence[Fork], totals: Floats) -> None:
         """The mean of the forks' weights, by their examples."""

@@ -16,9 +16,9 @@ from passonce.learners.base.member import Member, Prior, Problem, Run, Standing
 from passonce.learners.base.protocol import Part, Weight
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Bytes, Floats, Ints, Rows, Singles
-from passonce_kernels.auto.filter.design import MOST_EVIDENCE, UNKNOWN
+from passonce_kernels.auto.filter.design import BIAS, MOST_EVIDENCE, UNKNOWN
 from passonce_kernels.auto.filter.encoding import TEXT
-from passonce_kernels.auto.filter.margins import margins_under, moderated
+from passonce_kernels.auto.filter.margins import LARGEST, margins_under, moderated
 
 SHORTEST_EPOCH = 32  # over fewer examples the weights move too little to be worth a copy
 COPIED, MOST_COPIED = 256, 2**22  # weights that may be copied for each example; and in all
@@ -93,9 +93,9 @@ class Filter(Member):
         if length < SHORTEST_EPOCH or size > MOST_COPIED:
             self.past = []
         elif size <= COPIED * (t - self.copied_at):  # so a large model's answers are older than they need be
-            weights, totals = self.weights(), self.totals()
-            weights[UNKNOWN] = -(totals[:, None] * weights).sum(axis=0) / (self.words.lexicon.rows[0] + 1)
-            self.past, self.copied_at = [*self.past[-1:], weights.clip(-1e30, 1e30).astype(np.float32)], t
+            weights = self.race.leader.copy(self.encoder.block_slots(), self.words.lexicon.words, self.encoder.slots)
+            weights[UNKNOWN] = self._centring().clip(-LARGEST, LARGEST)
+            self.past, self.copied_at = [*self.past[-1:], weights], t
 
     def review(self, t: int, standing: Standing) -> int:
         if self.forked:
@@ -104,7 +104,7 @@ class Filter(Member):
         for slot, position, factor in self.encoder.widen_scales():
             factor = min([runner.rescale(slot, position, factor) for runner in self.race.runners])
             for weights in self.past:
-                weights[slot : slot + 1] = (factor * weights[slot : slot + 1].astype(float)).clip(-1e30, 1e30)
+                weights[slot : slot + 1] = (factor * weights[slot : slot + 1].astype(float)).clip(-LARGEST, LARGEST)
         if t % PERIOD == 0:
             for slot, position in self.encoder.refit(*self.shifts.review(t, *self.encoder.scales())):
                 for runner in self.race.runners:
@@ -138,6 +138,7 @@ class Filter(Member):
     def coefficients(self, width: int, share: float, offsets: Sequence[Floats]) -> tuple[Floats, list[Weight], Floats]:
         """`share` of its weights, plus offsets to its block: by column, for its other features, and the bias."""
         weights = share * self.weights()
+        weights[BIAS] += share * self._centring()
         for more in offsets:
             weights[self.encoder.block_slots()[: len(more)]] += more[: self.encoder.block_size]
         if self.projection:
@@ -194,6 +195,10 @@ class Filter(Member):
         self.copied_at = past.count("copied_at")
         self.past = [past.array(n, np.float32, None, self.problem.outputs) for n in "01" if n in past]
         stored.require(all(map(len, self.past)), "past")
+
+    def _centring(self) -> Floats:
+        """What centring adds to the margins of a text."""
+        return -self.race.leader.centring() / (self.words.lexicon.rows[0] + 1)
 
     def _encode(self, run: Run, learning: bool, again: bool = False) -> None:
         design, words = self.encoder.encode(run.rows, learning)

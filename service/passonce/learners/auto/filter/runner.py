@@ -8,7 +8,7 @@ import numpy as np
 
 from passonce.learners.base.member import Run
 from passonce.state import State, Stored
-from passonce_kernels.arrays import Floats, Indices, Ints
+from passonce_kernels.arrays import Floats, Indices, Ints, Singles
 from passonce_kernels.auto.filter.design import Design
 from passonce_kernels.auto.filter.encoding import Layout
 from passonce_kernels.structured import Records
@@ -59,6 +59,14 @@ class Runner(ABC):
     def extrapolate(self, run: Run, layout: Layout) -> None:
         """Correct the margins and beliefs of a regression, where a number lies beyond any that was learned."""
         raise NotImplementedError
+
+    def centring(self) -> Floats:
+        """By output, the words' weights times their running sum Z, if it centres them."""
+        return np.zeros(1)
+
+    @abstractmethod
+    def copy(self, block_slots: Ints, words: Floats, slots: int) -> Singles:
+        """As `weights`, in float32 and quickly. `words` is the table of their statistics."""
 
     def variances(self, block_slots: Ints, slots: int) -> Floats:
         """Each feature's variance over the examples, as far as it can tell."""

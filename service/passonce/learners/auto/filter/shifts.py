@@ -8,8 +8,9 @@ from passonce.data.batch import Notice
 from passonce.errors import shown
 from passonce.state import State, Stored
 from passonce_kernels.arrays import KINDS, Floats, Ints, Rows
+from passonce_kernels.auto.filter.scaling import watch
 
-STRIDE, PERIOD = 16, 1024  # one row in 16 is watched, and each period's values are set against the two before
+STRIDE, PERIOD = 32, 2048  # one row in 32 is watched, and each period's values are set against the two before
 WATCHED = PERIOD // STRIDE
 MOST_COLUMNS = 512
 VARIED = 12  # distinct values, without which a period says nothing of scale
@@ -27,13 +28,7 @@ class Shifts:
     def watch(self, rows: Rows, t: int) -> None:
         first = -t % STRIDE
         if self.columns.size and first < rows.indptr.size - 1:
-            watched = np.arange(first, rows.indptr.size - 1, STRIDE)
-            lengths = rows.indptr[watched + 1] - rows.indptr[watched]
-            at = np.repeat(rows.indptr[watched] - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
-            places = np.searchsorted(self.columns[:-1], rows.columns[at])
-            known = self.columns[places] == rows.columns[at]
-            lines = np.repeat((t + watched) // STRIDE % WATCHED, lengths)
-            self.values[lines[known], places[known]] = rows.values[at[known]].clip(-1e300, 1e300)
+            watch(rows, first, STRIDE, self.columns, self.values, (t + first) // STRIDE % WATCHED)
 
     @np.errstate(over="ignore")
     def review(self, t: int, columns: Ints, scales: Floats) -> tuple[Ints, Floats]:
