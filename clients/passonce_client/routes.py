@@ -136,6 +136,29 @@ class Routes(Generic[Http]):
         query = {"model": self.model, "explain": "true" if explain else None, "min_version": min_version}
         return self._call("POST", "/predict", query | options, data)
 
+    # Choosing. The reward goes to `label`, and logged decisions to `learn_many`.
+
+    @planned
+    def choose(
+        self, x: Any, candidates: Iterable[Any], *, id: Id | None = None, min_version: int | None = None, **options: Any
+    ) -> Plan[Json]:
+        """With an `id` it explores, and keeps the choice until its reward comes. With none it takes the best."""
+        data = bodies.encode(bodies.example(x=x, candidates=list(bodies.many(candidates)), id=id))
+        return self._call("POST", "/choose", {"model": self.model, "min_version": min_version} | options, data)
+
+    @planned
+    def choose_many(
+        self, requests: Iterable[Mapping[str, Any]], *, batch: int = 1000, **options: Any
+    ) -> Plan[list[Json]]:
+        """What `choose` gives for each `{"x": ..., "candidates": [...]}`, which may have an `id`."""
+        answers, query = [], {"model": self.model} | options | {"format": "ndjson"}
+        for part in bodies.batches(requests, batch):
+            with bodies.placed(part):
+                reply = yield from self._call("POST", "/choose", query, part.data)
+            common = {key: reply[key] for key in ("version", "warnings") if key in reply}
+            answers += [answer | common for answer in reply["choices"]]
+        return answers
+
     # Models
 
     @planned

@@ -4,21 +4,25 @@ import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import msgspec
 import numpy as np
 
 from passonce import files, learners, migrations, packing, readers
-from passonce.data.batch import Batch, Faults, Notice
+from passonce.data.batch import Batch, Faults, Input, Notice
 from passonce.data.fields import never_met
 from passonce.errors import BadInput, BadSnapshot
-from passonce.learners.base.protocol import Served
+from passonce.learners.base.protocol import Learner, Served
 from passonce.metrics.curve import Curve
 from passonce.metrics.losses import BASELINE, Losses
+from passonce.readers import decisions
 from passonce.spec import Spec, Task
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import Ints
+
+if TYPE_CHECKING:
+    from passonce.learners.choosing.chooser import Chooser
 
 SNAPSHOT, SNAPSHOT_VERSION = migrations.SNAPSHOT, migrations.FORMAT
 MOST_WARNINGS = 50
@@ -61,6 +65,23 @@ class Model:
         answers = self.learner.predict(parsed.batch, explain)
         _issue(self.doubts(parsed.batch))
         return answers[0] if parsed.single else answers
+
+    def choose(self, x: Any, candidates: Any, *, id: str | int | None = None) -> Json:
+        """The `choice` among the candidates, its `probability`, the `ranking` and the `scores`. An `id` explores."""
+        chooser, reading = self.chooser(), self.reading({"task": "choice"}, labelled=False)
+        batch = decisions.offer_from_python(x, candidates, id, reading).batch
+        (answer,) = chooser.choose(batch, self.version)
+        _issue(self.doubts(batch))
+        return answer
+
+    def learn_decisions(self, made: Any) -> int:
+        """One dict or many, with `x`, `candidates`, `choice`, `probability` and the reward `y`. As `learn` does."""
+        self.chooser()
+        batch = decisions.from_python(made, self.reading({"task": "choice"})).batch
+        doubts = self.doubts(batch, True)
+        self.learn_batch(batch)
+        _issue(doubts)
+        return self.version
 
     def fields(self) -> Json:
         """The name and the kind of each field, and how many examples had it."""
@@ -140,12 +161,40 @@ class Model:
 
     # What follows works on batches, for the service and the command line.
 
+    def takes(self, input: Input) -> bool:
+        """A model that has no task yet takes decisions too, and they make it one that chooses."""
+        if input == self.learner.input:
+            return True
+        return input == "decisions" and not self.task and self.spec.learner in learners.CHOOSERS
+
+    def settle(self, input: Input) -> None:
+        """Become a model of this input, which it `takes`."""
+        self.learner = self._learner_of(input)
+
+    def chooser(self) -> "Chooser":
+        """Its learner, or the one that its first decision would give it."""
+        if not self.takes("decisions"):
+            raise BadInput('this model does not choose among candidates: use another, with "task": "choice"')
+        return cast("Chooser", self._learner_of("decisions"))
+
+    def _learner_of(self, input: Input) -> Learner:
+        return self.learner if input == self.learner.input else learners.build(self.spec, choosing=True)
+
     def reading(self, options: Mapping[str, str] | None = None, labelled: bool = True) -> readers.Reading:
         """How to read examples for this model, given a request's options."""
-        fields = self.learner.fields
-        key = (labelled, fields and fields.vocabulary.finished, self.learner.token_columns, *(options or {}).items())
+        learner, options, can_choose = self.learner, options or {}, self.takes("decisions")
+        fields, input = learner.fields, "decisions" if can_choose and options.get("task") == "choice" else learner.input
+        key = (
+            labelled,
+            input,
+            can_choose,
+            fields and fields.vocabulary.finished,
+            learner.token_columns,
+            *options.items(),
+        )
         if (reading := (readings := self._readings).get(key)) is None:
-            reading = readers.Reading.of(self.spec, self.learner.input, options or {}, labelled, fields)
+            reading = readers.Reading.of(self.spec, input, options, labelled, fields)
+            reading = reading.but(undecided=True) if can_choose and labelled and input == "features" else reading
             reading = reading.but(token_columns=self.learner.token_columns) if reading.input == "tokens" else reading
             if len(readings) >= MOST_READINGS:
                 readings.clear()
@@ -154,10 +203,10 @@ class Model:
 
     def check(self, batch: Batch, task: Task | None = None) -> Faults:
         """The rows that cannot be learned. Raises `BadInput` if none can, for a reason that is no one row's."""
-        if batch.input != self.learner.input:
+        if not self.takes(batch.input):
             raise BadInput(f"these examples were read as {batch.input}, and this model takes {self.learner.input}")
         counted = batch.counted()
-        faults = self.learner.check(counted, task) if len(counted) else {}
+        faults = self._learner_of(batch.input).check(counted, task) if len(counted) else {}
         if faults and counted is not batch:
             rows = np.flatnonzero(batch.weights).tolist()
             return {rows[row]: reason for row, reason in faults.items()}
@@ -184,6 +233,7 @@ class Model:
         counted = batch.counted()
         if not len(counted):
             return {}
+        self.settle(batch.input)
         if self.spec.columns and batch.input == "features":
             self.met.update(name for name in batch.x.met if name in self.spec.columns)
         if served and counted is not batch:
@@ -225,6 +275,8 @@ class Model:
         model.version = stored.count("version")
         model.notices = stored.value("notices", list[Notice])[-MOST_WARNINGS:]
         model.met = stored.value("met", set[str])
+        if stored.part("learner").state.get("task") == "choice" and model.takes("decisions"):
+            model.settle("decisions")
         model.learner.restore(stored.part("learner"))
         model.history.restore(stored.part("curve"))
         return model

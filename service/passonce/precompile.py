@@ -28,6 +28,7 @@ def compile_for(spec: Json) -> None:
 def compile_in_parallel(learners: Sequence[str] = ()) -> None:
     """Fill the cache on disk. It takes processes, since numba compiles on one thread."""
     specs = [{"learner": name, **task} for task in ({}, {"task": "regression"}) for name in learners or LEARNERS]
+    specs += [{"learner": name, "task": "choice"} for name in learners or ["auto"]]
     with ProcessPoolExecutor() as pool:
         wait([pool.submit(_read, format) for format in TEXTS])
         list(pool.map(compile_for, filter(_is_possible, specs)))

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from passonce import limits
 
-Task = Literal["classification", "regression"]
+Task = Literal["classification", "regression", "choice"]
 Role = Literal["ignore", "category", "text", "weight", "id"]
 Decimal = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy"]

@@ -14,7 +14,9 @@ from passonce.cli.options import reading_options
 @click.option("--redis", metavar="URL", help="Or the Redis that it reads, such as redis://127.0.0.1:6379.")
 @click.option("--model", metavar="NAME", default="default", show_default=True)
 @click.option("--token", envvar="PASSONCE_TOKEN", show_envvar=True, help="The server's token.")
-@click.option("--task", type=click.Choice(["classification", "regression"]), help="By default the first label tells.")
+@click.option(
+    "--task", type=click.Choice(["classification", "regression", "choice"]), help="By default the first label tells."
+)
 @reading_options
 def send(
     paths: Sequence[str],

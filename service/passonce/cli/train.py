@@ -38,7 +38,9 @@ def _passes(context: click.Context, flag: click.Parameter, given: str | None) ->
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
 @click.option("--out", "-o", metavar="MODEL", required=True, type=Path, help="The snapshot file to write.")
 @click.option("--spec", metavar="JSON|FILE", default="{}", callback=_spec, help="The learner and its settings.")
-@click.option("--task", type=click.Choice(["classification", "regression"]), help="By default the first label tells.")
+@click.option(
+    "--task", type=click.Choice(["classification", "regression", "choice"]), help="By default the first label tells."
+)
 @reading_options
 @click.option("--passes", metavar="N|auto", callback=_passes, help="1 by default. auto stops when more gain nothing.")
 @click.option("--validation", metavar="FILE", help="Make passes while the loss on this file falls, and keep the best.")
@@ -116,6 +118,9 @@ def _estimate(model: "Model") -> str:
         figures |= {"log_loss": losses["log_loss"]} if "log_loss" in losses else {}
     else:
         recent = model.metrics["recent"]
-        count, figures = recent["examples"], {n: recent[n] for n in ("accuracy", "rmse", "f1", "loss") if n in recent}
+        count, figures = (
+            recent["examples"],
+            {n: recent[n] for n in ("accuracy", "reward", "value", "rmse", "f1", "loss") if n in recent},
+        )
     listed = ", ".join(f"{name} {value:.6g}" for name, value in figures.items())
     return f"the last {count:,}, each scored before it was first learned: {listed}"

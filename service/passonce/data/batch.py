@@ -10,9 +10,10 @@ from passonce.errors import BadInput
 from passonce.state import State, Stored
 from passonce_kernels.arrays import INDEX, KIND_SHIFT, LENGTH, Bytes, Flags, Floats, Indices, Ints, Keys, Listed
 
-Input = Literal["features", "tokens"]
+Input = Literal["features", "tokens", "decisions"]
 Label = str | bool | int | float | list[str]
 Faults = dict[int, str]  # what is wrong, by row
+ALL_OFFERED, ONLY_CHOSEN, FIRST_ACTIONS = range(3)  # which of a decision's candidates are at hand
 
 
 class Notice(NamedTuple):
@@ -191,6 +192,74 @@ class Tokens:
 
 
 @dataclass(slots=True)
+class Decisions:
+    """Decision d is the rows from `ends[d]` to `ends[d + 1]`: its context, and then each of its candidates."""
+
+    rows: Features
+    ends: Ints
+    choices: Ints  # among its candidates, or -1
+    probabilities: Floats  # with which each was chosen, or 1
+    scopes: Ints  # what its candidates are: ALL_OFFERED, ONLY_CHOSEN or FIRST_ACTIONS
+
+    @property
+    def indptr(self) -> Ints:
+        """Offsets that tell each decision's size: its features and its rows."""
+        return self.rows.indptr[self.ends] + self.ends
+
+    @property
+    def counts(self) -> Ints:
+        """Of candidates."""
+        return self.ends[1:] - self.ends[:-1] - 1
+
+    @property
+    def chosen(self) -> Ints:
+        """The rows."""
+        return self.ends[:-1] + 1 + self.choices
+
+    @property
+    def met(self) -> tuple[str, ...]:
+        return self.rows.met
+
+    def slice(self, start: int, stop: int) -> "Decisions":
+        ends, own = self.ends[start : stop + 1], slice(start, stop)
+        rows = self.rows.slice(ends[0], ends[-1])
+        return Decisions(rows, ends - ends[0], self.choices[own], self.probabilities[own], self.scopes[own])
+
+    def take(self, rows: Ints) -> "Decisions":
+        ends, at = gather(self.ends, rows)
+        return Decisions(self.rows.take(at), ends, self.choices[rows], self.probabilities[rows], self.scopes[rows])
+
+    def only_chosen(self) -> "Decisions":
+        rows, count = self.rows.take(np.column_stack([self.ends[:-1], self.chosen]).ravel()), self.choices.size
+        scopes = np.where(self.counts > 1, ONLY_CHOSEN, self.scopes)
+        return Decisions(rows, 2 * np.arange(count + 1), np.zeros(count, np.int64), self.probabilities, scopes)
+
+    @classmethod
+    def join(cls, parts: Sequence["Decisions"]) -> Self:
+        rest = (np.concatenate([getattr(p, name) for p in parts]) for name in ("choices", "probabilities", "scopes"))
+        return cls(Features.join([part.rows for part in parts]), join_offsets([part.ends for part in parts]), *rest)
+
+    def state(self) -> State:
+        made = {"choices": self.choices, "probabilities": self.probabilities, "scopes": self.scopes}
+        return {"rows": self.rows.state(), "count": int(self.ends[-1]), "ends": self.ends, **made}
+
+    @classmethod
+    def restored(cls, stored: Stored, rows: int) -> Self:
+        found = cls(
+            Features.restored(stored.part("rows"), count := stored.count("count")),
+            stored.offsets("ends", rows, count),
+            stored.array("choices", np.int64, rows, within=(-1, count)),
+            stored.array("probabilities", np.float64, rows, within=(5e-324, 2)),
+            stored.array("scopes", np.int64, rows, within=(0, 3)),
+        )
+        stored.require((found.choices < found.counts).all(), "choices")
+        return found
+
+
+INPUTS: dict[Input, Any] = {"features": Features, "tokens": Tokens, "decisions": Decisions}
+
+
+@dataclass(slots=True)
 class Labels:
     """Row i's label is `table[codes[i]]` if that code is not -1, else `numbers[i]` if that is not NaN, else absent.
 
@@ -246,7 +315,7 @@ class Labels:
 
 @dataclass(slots=True)
 class Batch:
-    x: Any  # Features or Tokens, whichever the learner's `input` names
+    x: Any  # Features, Tokens or Decisions, whichever the learner's `input` names
     y: Labels
     weights: Floats  # finite and not negative
     lines: Ints  # where each row began in its body or file, from 1
@@ -259,7 +328,7 @@ class Batch:
 
     @property
     def input(self) -> Input:
-        return "tokens" if isinstance(self.x, Tokens) else "features"
+        return "features" if isinstance(self.x, Features) else "tokens" if isinstance(self.x, Tokens) else "decisions"
 
     @property
     def nbytes(self) -> int:
@@ -320,10 +389,9 @@ class Batch:
         rows, table = weights.size, labels.value("table", list[str | bool | int | list[str]])
         ids = stored.value("ids", list[str | None] | None)
         stored.require(not ids or len(ids) == rows, "ids")
+        input: Input = next((input for input in INPUTS if input in stored), "features")
         return cls(
-            Tokens.restored(stored.part("tokens"), rows)
-            if "tokens" in stored
-            else Features.restored(stored.part("features"), rows),
+            INPUTS[input].restored(stored.part(input), rows),
             Labels(
                 labels.array("numbers", np.float64, rows, missing=True),
                 labels.array("codes", np.int32, rows, within=(-1, len(table))),

@@ -28,7 +28,7 @@ class Body(msgspec.Struct, gc=False):
 
 def task_of(asked: str | None) -> Task | None:
     if asked is not None and asked not in TASKS:
-        raise BadInput(f"task is classification or regression, not {shown(asked)}")
+        raise BadInput(f"task is {' or '.join(TASKS)}, not {shown(asked)}")
     return cast(Task | None, asked)
 
 
@@ -52,6 +52,7 @@ def read(
             if stop - start == 1:
                 body, parsed = bodies[start], readers.read(bodies[start].data, reading)
                 admit(parsed.batch)
+                reading = _settled(reading, parsed.batch)
                 reasons, notices = tuple(reason.as_json() for reason in parsed.reasons), tuple(parsed.batch.notices)
                 parts.append(
                     Part(len(parsed.batch), body.key, task, reading.skip, parsed.skipped, reasons, body.entry, notices)
@@ -61,6 +62,7 @@ def read(
             if can_group(reading):
                 batch, counts, _ = readers.read_many([body.data for body in bodies[start:stop]], reading)
                 admit(batch)
+                reading = _settled(reading, batch)
                 parts.extend([Part(rows, b.key, task, entry=b.entry) for rows, b in zip(counts, bodies[start:stop])])
                 batches.append(batch)
                 continue
@@ -95,6 +97,11 @@ def read_entries(
         events += [event] if event else []
         unread += [(run[n].entry or "", error.as_json()) for n, error in errors.items()]
     return events, unread
+
+
+def _settled(reading: Reading, batch: Batch) -> Reading:
+    """The first body tells whether a new model chooses, so the others are read alike."""
+    return reading.but(input=batch.input, undecided=False) if reading.undecided else reading
 
 
 def can_group(reading: Reading) -> bool:

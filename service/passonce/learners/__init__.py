@@ -26,6 +26,7 @@ LEARNERS = {
     "crf": "crf:Crf",
     "dictionary": "dictionary:DictionaryLearner",
 }
+CHOOSERS = ("auto", "linear")  # those that can do the task `choice`
 
 
 def parse_spec(spec: object) -> Spec:
@@ -42,7 +43,9 @@ def parse_spec(spec: object) -> Spec:
         raise BadInput(f"bad spec: {error}".replace("$.", "")) from None
 
 
-def build(spec: Spec) -> Learner:
+def build(spec: Spec, choosing: bool = False) -> Learner:
+    if choosing or spec.task == "choice":
+        return import_module(f"{__name__}.choosing.chooser").Chooser(spec)
     chosen = _class_of(spec.learner)
     return Supervised(spec, chosen) if issubclass(chosen, Estimator) else chosen(spec)
 

@@ -35,7 +35,8 @@ class Curve:
         plot(table, weights, self.sums, self.count, self.span)
         row, baseline = -1, len(losses) - 1 if BASELINE in losses else 0
         logarithmic = baseline > 0 and "log_loss" in losses
-        while (row := find_drift(table, baseline, logarithmic, row + 1, self.gauges)) >= 0:
+        is_watched = "reward" not in losses  # better choices earn more, which is harder to predict: that is no drift
+        while is_watched and (row := find_drift(table, baseline, logarithmic, row + 1, self.gauges)) >= 0:
             self.drifts = [*self.drifts, self.start + self.count + row + 1][-DRIFTS:]
         self.count += table.shape[1]
 

@@ -50,6 +50,7 @@ class Reading:
     kept: tuple[tuple[str, int], ...] = ()  # the roles that the model's fields came with, as the kernels number them
     verbatim: bool = False  # whether every field has that role
     labels_apart: bool = False  # whether the labels come beside the rows, so that any among them are ignored
+    undecided: bool = False  # whether the model has learned nothing, and would take decisions as well
     room: int = limits.BATCH_BYTES  # what a body may take once read
     fields: Fields | None = field(default=None, compare=False)  # the model's, where a frame's types leave a doubt
     _variants: dict[object, "Reading"] = field(default_factory=dict, init=False, compare=False, repr=False)

@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from passonce.errors import BadInput
-from passonce.readers import splitting
+from passonce.readers import decisions, splitting
 from passonce.readers.guesses import Guesses
 from passonce.readers.reading import TABLES, Parsed, Reading, moved, nothing
 from passonce.readers.text import framing
@@ -41,14 +41,15 @@ def cut(file: IO[bytes], reading: Reading, size: int = BODY_BYTES) -> Iterator[F
                 data = b"\n".join(LINE_BREAKS.sub(b"", example.text) for example in examples)
                 yield FilePart(data, "ndjson", [each.line for each in examples], [each.place for each in examples])
     else:
-        yield from _of_lines(file, reading.format, size)
+        yield from _of_lines(file, reading.format, size, decisions.fitted_to_file(reading, file).input == "decisions")
 
 
-def _of_lines(file: IO[bytes], format: str, size: int) -> Iterator[FilePart]:
+def _of_lines(file: IO[bytes], format: str, size: int, are_decisions: bool) -> Iterator[FilePart]:
     texts = (straddling + rest for straddling, rest in splitting.whole_lines(splitting.blocks(file, size), format))
     before = 0
     try:
-        for data in splitting.whole_sentences(texts) if format == "conll" else texts:
+        whole = splitting.whole_sentences if format == "conll" else decisions.whole_decisions if are_decisions else iter
+        for data in whole(texts):
             if data.strip():
                 yield FilePart(
                     data, format, range(before + 1, before + splitting.count_lines(data.rstrip(), format) + 2)

@@ -45,7 +45,7 @@ def _check_token(settings: Settings, request: Request) -> None:
         return
     if not matches(settings.predict_token):
         raise Unauthorized("this needs the server's token, sent as 'Authorization: Bearer TOKEN'")
-    if request.path != "/predict":
+    if request.path not in ("/predict", "/choose"):
         raise Forbidden("this token may only predict")
     request.read_only = PREDICT_ONLY
 

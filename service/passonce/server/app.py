@@ -27,6 +27,7 @@ from passonce.server.http.messages import SMALL_BODY, Reply, Request, refusal, t
 from passonce.server.models import Models
 from passonce.server.prometheus import Gauges
 from passonce.server.routes import api
+from passonce.server.routes.choose import Choosing
 from passonce.server.routes.learn import Learning
 from passonce.server.routes.predict import Predicting
 from passonce.server.settings import Settings
@@ -40,7 +41,7 @@ ENCODINGS = (b"identity", b"gzip", b"x-gzip")
 
 
 class App:
-    """Serves /learn and /predict itself, since FastAPI would cost more than their work, and leaves it the rest."""
+    """Serves /learn, /predict and /choose itself, since FastAPI would cost more than their work. It does the rest."""
 
     def __init__(self, models: Models) -> None:
         self.models, self.settings, self.gauges = models, models.settings, Gauges(models)
@@ -48,6 +49,7 @@ class App:
         self.busy: dict[str, dict[str, Callable[..., asyncio.Future[Any]]]] = {
             "/learn": {"POST": Learning(models)},
             "/predict": {"GET": predicting, "POST": predicting},
+            "/choose": {"POST": Choosing(models)},
         }
         self.api = api.build(models, self.gauges)
         self.connections: set[Connection] = set()

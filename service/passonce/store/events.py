@@ -74,6 +74,16 @@ class Remember:
 
 
 @dataclass
+class Decide:
+    """Choices that wait for their rewards, unless their ids wait already. The batch has all their candidates."""
+
+    batch: Batch
+    served: list[Json]
+    time: float
+    version: int
+
+
+@dataclass
 class Expire:
     time: float
 
@@ -167,6 +177,7 @@ Replacing = Restore | Promote | Copy | Adopt | Delete  # these put another model
 Event = (
     Learn
     | Remember
+    | Decide
     | Expire
     | Forwarded
     | Create

@@ -55,6 +55,7 @@ class LabelOrder:
 
     def add(self, batch: Batch) -> bool:
         """Whether the labels may still prove sorted."""
+        self.possible &= batch.input == "features"
         if not self.possible:
             return False
         batch, task = batch.counted(), self.model.task

@@ -60,6 +60,8 @@ def are_sorted(model: Model, files: Files) -> bool:
 
 def train_in_shards(model: Model, files: Files, run: Runner, count: int | None = None) -> Model:
     """Teach a new model the files, and how to read more like them."""
+    if model.task == "choice":
+        raise BadInput("models that choose cannot be merged, so they cannot be learned in shards: leave out --ray")
     wanted = merging.settles_after(model.learner, model.spec.learner)
     shards = cut(files, files.readings(model), count)
     seeded = _learn_seed(model, files, [piece for shard in shards for piece in shard], wanted)

@@ -177,6 +177,7 @@ class Files:
             for parsed in readers.stream(file, reading):
                 self.account_for(parsed, name, learned)
                 if len(batch := parsed.batch):
+                    model.settle(batch.input)
                     if is_frozen:
                         self.notice(model.doubts(batch))
                     if reading.labelled and batch.bare is not None:

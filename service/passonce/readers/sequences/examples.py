@@ -57,8 +57,8 @@ def _add_record(found: Collector, line: int, record: dict[str, Any]) -> None:
         raise BadInput(f"unknown key {shown(min(unknown))}: {keys}. For other keys, name that of the tags with label=")
     elif reading.named:
         raise BadInput("only flat records and CoNLL text have columns to ignore or to weigh by")
-    weight = _weight(record.get("weight")) if reading.labelled else 1.0
-    found.add(line, record.get("x"), record.get("y"), weight, _id(record.get("id")))
+    weight = checked_weight(record.get("weight")) if reading.labelled else 1.0
+    found.add(line, record.get("x"), record.get("y"), weight, checked_id(record.get("id")))
 
 
 def _from_flat(record: dict[str, Any], reading: Reading) -> dict[str, Any]:
@@ -74,13 +74,13 @@ def _from_flat(record: dict[str, Any], reading: Reading) -> dict[str, Any]:
     return rest | {"x": record[others[0]] if others else None, "y": record.get(reading.label or "")}
 
 
-def _weight(weight: Any) -> float:
+def checked_weight(weight: Any) -> float:
     if weight is not None and (type(weight) not in (int, float) or not 0 <= weight <= sys.float_info.max):
         raise BadInput(f"a weight must be a finite number, 0 or more, not {shown(weight)}")
     return 1.0 if weight is None else float(weight)
 
 
-def _id(id_: Any) -> str | None:
+def checked_id(id_: Any) -> str | None:
     if id_ is not None and (type(id_) not in (int, str) or not 0 < len(str(id_)) <= limits.ID_CHARS):
         raise BadInput(f"an id is a whole number or a string of 1 to {limits.ID_CHARS} characters, not {shown(id_)}")
     return None if id_ is None else utf8([str(id_)])[0].decode()

@@ -9,7 +9,9 @@ const REASONS = { requested: "on request", promotion: "before a promotion", rest
 /** `act` runs an action, and shows the message that it returns or the error that it throws. */
 export function challengersPanel(challengers, act) {
   if (!challengers.length) return [];
-  const metrics = [...new Set(challengers.flatMap(({ comparison }) => Object.keys(comparison.challenger)))];
+  const metrics = [...new Set(challengers.flatMap(({ comparison }) => Object.keys(comparison.challenger)))].filter(
+    (metric) => metric !== "value_interval",
+  );
   const row = ({ name, comparison }) =>
     h(
       "tr",
@@ -34,7 +36,8 @@ export function challengersPanel(challengers, act) {
 
 function contest(metric, { challenger, live }) {
   if (!(metric in challenger)) return "–";
-  const side = (own, other) => h(own[metric] < other[metric] ? "b" : "span", reading(metric, own[metric]));
+  const isBetter = (own, other) => (metric === "value" ? own > other : own < other);
+  const side = (own, other) => h(isBetter(own[metric], other[metric]) ? "b" : "span", reading(metric, own[metric]));
   return [side(challenger, live), h("small", "against"), " ", side(live, challenger)];
 }
 

@@ -139,7 +139,7 @@ async def _check_leader(models: Models, name: str, model: Model) -> None:
         followed = await models.model(leader)
     except NotFound:
         raise BadInput(f"there is no model {leader!r} to follow") from None
-    if followed.learner.input != model.learner.input:
+    if not (model.takes(followed.learner.input) or followed.takes(model.learner.input)):
         raise BadInput(f"{leader!r} takes {followed.learner.input}, and {model.spec.learner} cannot learn from those")
 
 

@@ -1,4 +1,4 @@
-"""What FastAPI cannot work out for itself: the two routes that bypass it, and the bodies that are read by hand."""
+"""What FastAPI cannot work out for itself: the routes that bypass it, and the bodies that are read by hand."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ PARAMETERS: dict[str, tuple[str, Json]] = {
     "model": ("The model's name.", {"type": "string", "default": "default"}),
     "format": ("The body's format; by default its Content-Type, or else JSON.", {"type": "string", "enum": FORMATS}),
     "label": ("The field or column of flat records that is `y`.", {"type": "string"}),
-    "task": ("Needed when the first label is a whole number.", {"enum": ["classification", "regression"]}),
+    "task": ("Needed when the first label is a whole number.", {"enum": ["classification", "regression", "choice"]}),
     "on_error": ("Whether a bad row refuses the request, or is left out.", {"enum": ["fail", "skip"]}),
     "ignore": ("Columns to leave out, with commas between.", {"type": "string"}),
     "category": ("Columns that are categories, whatever they hold.", {"type": "string"}),
@@ -118,6 +118,29 @@ PREDICT = {
     },
     "responses": {"200": _reply("For several examples, a list of these under `predictions`.", PREDICTION)} | ERRORS,
 }
+DECISION: Json = {
+    "type": "object",
+    "properties": {
+        "x": {"description": "The context: features by name, a text, or a list."},
+        "candidates": {"type": "array", "description": "Each is features by name, or a bare name."},
+        "id": {"type": "string", "description": "Explore, and keep the choice until its reward comes to /learn."},
+    },
+    "required": ["candidates"],
+}
+CHOICE = {"choice": 1, "probability": 0.83, "ranking": [1, 0], "scores": [0.02, 0.11], "version": 900}
+CHOOSE = {
+    "summary": "Choose among candidates",
+    "description": "With no `id`, the choice is the best candidate. An `id` that still waits gets its choice again.",
+    "parameters": _query("model", "min_version", "format", "on_error", "ignore", "category", "text"),
+    "requestBody": {
+        "required": True,
+        "content": _json(
+            {"anyOf": [DECISION, {"type": "array", "items": DECISION}]},
+            ads={"id": "r1", "x": {"user": "u7"}, "candidates": [{"item": "a"}, {"item": "b", "price": 3}]},
+        ),
+    },
+    "responses": {"200": _reply("For several decisions, a list of these under `choices`.", CHOICE)} | ERRORS,
+}
 
 
 def complete(api: FastAPI) -> None:
@@ -126,6 +149,7 @@ def complete(api: FastAPI) -> None:
     def schema() -> Json:
         whole, tag = generated(), {"tags": ["learning"]}
         busy = {"/learn": {"post": LEARN | tag}, "/predict": {"get": PREDICT_ONE | tag, "post": PREDICT | tag}}
+        busy["/choose"] = {"post": CHOOSE | tag}
         components = whole.get("components", {}) | {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
         return whole | {"paths": busy | whole["paths"], "components": components, "security": [{}, {"token": []}]}
 

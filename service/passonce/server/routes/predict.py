@@ -58,7 +58,7 @@ class Predicting:
             return await self._predict_alone(shared, data)
 
     async def _predict_group(self, shared: Shared, bodies: list[bytes]) -> list[Any]:
-        hosted = await self.models.get(shared.model)
+        hosted = await self._get(shared.model)
         reading = hosted.require_model().reading(shared.options, labelled=False)
         if can_group(reading) and not _explains(shared.options):
             try:
@@ -83,7 +83,7 @@ class Predicting:
         ]
 
     async def _predict_alone(self, shared: Shared, data: bytes) -> Json:
-        hosted, explain = await self.models.get(shared.model), _explains(shared.options)
+        hosted, explain = await self._get(shared.model), _explains(shared.options)
         reading = self.models.reading(hosted.require_model(), shared.options, labelled=False)
 
         def work() -> tuple[readers.Parsed, Predicted]:
@@ -97,6 +97,11 @@ class Predicting:
         reply = _worded(found.answers, parsed.single and not parsed.skipped, found.version, found.doubts[0])
         return reply | (skipped if reading.skip else {})
 
+    async def _get(self, name: str) -> HostedModel:
+        if (hosted := await self.models.get(name)).require_model().task == "choice":
+            raise BadInput("this model chooses among candidates: POST them to /choose")
+        return hosted
+
     async def _remember(self, shared: Shared, batch: Batch, found: Predicted) -> None:
         rows = [row for row, id_ in enumerate(batch.ids or ()) if id_ is not None]
         if rows and shared.read_only:
@@ -108,15 +113,19 @@ class Predicting:
             await self.models.submit(shared.model, Remember(named, served, time.time(), found.version))
 
     async def _predict_from(self, asked: str, shared: Shared, data: bytes) -> Json:
-        """Predict once the model has reached the version asked for."""
-        if not (asked.isascii() and asked.isdigit() and len(asked) < 20):
-            raise BadInput(f"min_version is a version that /learn gave, not {shown(asked)}")
-        name, deadline = shared.model, time.monotonic() + CATCH_UP_SECONDS
-        while (version := (await self.models.model(name)).version) < int(asked):
-            if time.monotonic() > deadline:
-                raise Unavailable(f"this server is at version {version} of {name!r}, not yet {asked}: try again")
-            await asyncio.sleep(0.002)
+        await reach(self.models, shared.model, asked)
         return await self._predict(shared, data)
+
+
+async def reach(models: Models, name: str, asked: str) -> None:
+    """Wait until the model has the version asked for."""
+    if not (asked.isascii() and asked.isdigit() and len(asked) < 20):
+        raise BadInput(f"min_version is a version that /learn gave, not {shown(asked)}")
+    deadline = time.monotonic() + CATCH_UP_SECONDS
+    while (version := (await models.model(name)).version) < int(asked):
+        if time.monotonic() > deadline:
+            raise Unavailable(f"this server is at version {version} of {name!r}, not yet {asked}: try again")
+        await asyncio.sleep(0.002)
 
 
 def _example_in(options: Options) -> bytes:

@@ -12,7 +12,7 @@ from passonce.model import SNAPSHOT, SNAPSHOT_VERSION, Model
 from passonce.spec import Spec
 from passonce.state import Json
 from passonce.store import events
-from passonce.store.hosted import challengers, learning
+from passonce.store.hosted import challengers, choices, learning
 from passonce.store.hosted.comparison import Comparison
 from passonce.store.hosted.learning import FAILED, Failed
 from passonce.store.hosted.model import Cursor, HostedModel
@@ -157,6 +157,7 @@ def _streamed(hosted: HostedModel, event: events.Streamed) -> list[Any]:
 HANDLERS: dict[type, Any] = {
     events.Learn: learning.learn,
     events.Remember: learning.remember,
+    events.Decide: choices.decide,
     events.Expire: learning.expire,
     events.Follow: challengers.follow,
     events.Shadow: challengers.shadow,

@@ -14,7 +14,7 @@ from passonce.store.hosted.model import HostedModel
 def shadow(hosted: HostedModel, event: Shadow) -> None:
     """Predict when the leader does, so that both are scored under the same delay."""
     model, comparison, batch = hosted.require_model(), hosted.comparison, event.batch
-    if not comparison or comparison.leader != event.leader or batch.input != model.learner.input:
+    if not comparison or comparison.leader != event.leader or not model.takes(batch.input):
         return
     if event.fed < comparison.followed or event.start < comparison.asked:  # the leader repeats itself after a crash
         return
@@ -23,7 +23,9 @@ def shadow(hosted: HostedModel, event: Shadow) -> None:
         if hosted.doomed:
             return
         with hosted.lock:
-            answers = model.learner.predict(part := batch.slice(start, stop))
+            model.settle(batch.input)
+            answer = model.chooser().foresee if model.task == "choice" else model.learner.predict
+            answers = answer(part := batch.slice(start, stop))
         comparison.note_answers(part.ids or (), answers, event.time, event.oldest)
 
 

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from passonce.metrics.losses import Losses
+from passonce.metrics.value import Contest
 from passonce.state import Json
 from passonce_kernels.arrays import Floats
 
@@ -22,6 +23,7 @@ class Comparison(msgspec.Struct):
     live: dict[str, float] = {}
     asked: int = 0  # of the leader's predictions with an id
     answers: dict[str, tuple[float, Json]] = {}  # by id, oldest first: when it was asked, and what it said
+    contest: Contest | None = None  # if they choose
 
     def note_answers(self, ids: Sequence[str | None], answers: list[Json], time: float, oldest: float) -> None:
         """Keep what the challenger would have served, for as long as the leader waits for those labels."""
@@ -39,15 +41,19 @@ class Comparison(msgspec.Struct):
         for name in sorted(own.keys() & live.keys()):
             for sums, losses in ((self.own, own), (self.live, live)):
                 sums[name] = _sum(sums.get(name, 0.0), weights * losses[name])
+        if "value" in own and "value" in live:
+            self.contest = self.contest or Contest()
+            self.contest.add(own, live, weights)
         self.weight, self.compared = _sum(self.weight, weights), self.compared + int(np.count_nonzero(weights))
 
     def restart(self) -> None:
-        self.compared, self.weight, self.own, self.live = 0, 0.0, {}, {}
+        self.compared, self.weight, self.own, self.live, self.contest = 0, 0.0, {}, {}, None
 
     def report(self) -> Json:
         own, live = ({k: v / self.weight for k, v in sums.items() if self.weight} for sums in (self.own, self.live))
         counts = {"examples": self.compared, "missed": self.missed, "refused": self.refused}
-        return {"with": self.leader, **counts, "challenger": own, "live": live}
+        found = {"with": self.leader, **counts, "challenger": own, "live": live}
+        return self.contest.completed(found) if self.contest else found
 
 
 def _sum(total: float, more: Floats) -> float:

@@ -51,10 +51,15 @@ def remember(hosted: HostedModel, event: Remember) -> None:
     model, batch = hosted.require_model(), event.batch
     if batch.input != model.learner.input:
         raise Conflict("the model was replaced by one that takes other input: predict again")
-    since = 0 if event.version is None else max(model.version - event.version, 0)
-    hosted.waiting.add(batch, event.served, [event.time] * len(batch), [hosted.fed - since] * len(batch))
+    wait(hosted, batch, event.served, event.time, event.version, batch)
+
+
+def wait(hosted: HostedModel, batch: Batch, served: list[Json], time: float, version: int | None, asked: Batch) -> None:
+    """Keep these rows until their labels come. Any challengers are `asked` now."""
+    since = 0 if version is None else max(hosted.require_model().version - version, 0)
+    hosted.waiting.add(batch, served, [time] * len(batch), [hosted.fed - since] * len(batch))
     if hosted.forward:
-        hosted.forward(Shadow(hosted.name, hosted.asked, batch, hosted.fed, event.time, hosted.waiting.oldest))
+        hosted.forward(Shadow(hosted.name, hosted.asked, asked, hosted.fed, time, hosted.waiting.oldest))
     hosted.asked += len(batch)
     if early := hosted.waiting.past(limits.PENDING_BYTES):
         hosted.warn("pending", "too many ids waited for labels, so the oldest expired early: lower pending.seconds")

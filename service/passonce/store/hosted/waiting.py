@@ -56,6 +56,7 @@ class Waiting:
             if id_ in self.entries:
                 replaced.append(self.entries.pop(id_))
             cost = costs[row] + sum(80 * len(part) for part in served[row].values() if isinstance(part, dict | list))
+            cost += sum(len(part) for part in served[row].values() if isinstance(part, str))
             self.entries[id_] = Entry(group, row, served[row], times[row], fed[row], cost)
             self.bytes += cost
         self._release(replaced)

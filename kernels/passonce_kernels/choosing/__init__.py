@@ -1,0 +1,1 @@
+"""Expected rewards from the crosses of a context with each candidate."""

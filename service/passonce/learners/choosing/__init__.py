@@ -1,0 +1,1 @@
+"""Choosing among candidates: ranking, exploration, and learning from what was chosen."""
