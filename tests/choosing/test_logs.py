@@ -104,6 +104,18 @@ def test_bad_text_of_vowpal_wabbit_is_refused_with_its_line(text, line, cause):
         read(Model(), text, "vw")
 
 
+def test_simple_labels_with_a_time_for_a_tag_are_no_decisions():
+    assert read(Model(), "1 10:30:00| a\n-1 '1:2:3 | b", "vw").batch.input == "features"
+
+
+def test_doubtful_numbers_and_columns_are_told_of():
+    one, other = (GOOD | {"candidates": ["a", {"price": price}]} for price in ("1,234", "1,5"))
+    notices = read(Model(), as_json([GOOD, one]), ignore="prize").batch.notices
+    assert [notice.kind for notice in notices] == ["columns", "numbers"]
+    with pytest.raises(BadInput, match="line 2: .* on line 3 has a decimal comma"):
+        read(Model(), as_json([GOOD, one, other]))
+
+
 def test_where_blocks_end_changes_nothing(monkeypatch):
     def learned(text, format):
         (model := Model()).learn_batch(read(model, text, format).batch)

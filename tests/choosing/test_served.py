@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from passonce import Model
-from passonce_client import BadInput, Client, Conflict, NotFound
+from passonce_client import BadInput, Client, Conflict, NotFound, Producer
 from tests.choosing.games import ITEMS, chance, contexts, log
 from tests.processes import until
 
@@ -74,6 +74,15 @@ def test_a_challenger_is_judged_by_what_it_would_have_earned(service, name):
     assert found["examples"] == 2000 and found["gain_interval"][0] < found["gain"] < 0
     assert found["live"]["value"] == pytest.approx(live.describe()["metrics"]["value"])
     assert found["live"]["value_interval"][0] > 0.45
+
+
+def test_a_stream_of_decisions_makes_a_new_model_choose(serve, broker):
+    client = client_of(serve("--redis", broker.url), "default")
+    for start in range(0, 300, 10):
+        Producer(broker.url).learn_many(log(300)[start : start + 10])
+    until(lambda: client.describe()["version"] == 300)
+    (model := Model()).learn_decisions(log(300))
+    assert client.describe()["metrics"] == model.metrics
 
 
 def test_replicas_give_one_choice(serve, broker):

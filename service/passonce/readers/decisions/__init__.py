@@ -18,7 +18,7 @@ __all__ = ["fitted", "fitted_to_file", "from_python", "offer_from_python", "read
 
 BLOCK, HEAD = 2**18, 2**16
 READERS = {"json": examples.read, "ndjson": examples.read, "vw": vw.read}
-JSON_TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*+")\s*(:)?|[{}]')
+JSON_TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)\s*(:)?|[{}]')
 
 
 def fitted(reading: Reading, data: bytes) -> Reading:
@@ -59,14 +59,20 @@ def read(data: bytes, reading: Reading) -> Parsed:
             raise too_large(reading.room)
     batch = Batch.join([part.batch for part in parts if len(part.batch)] or [parts[0].batch])
     reasons = [reason for part in parts for reason in part.reasons][:REASONS]
+    batch.notices = parts[-1].batch.notices
     return Parsed(batch, parts[-1].single, sum(part.skipped for part in parts), reasons)
 
 
 def stream(file: IO[bytes], reading: Reading) -> Iterator[Parsed]:
-    return (part for part in _parts(splitting.blocks(file, BLOCK), reading) if len(part.batch) or part.skipped)
+    parts = _parts(splitting.blocks(file, BLOCK), reading)
+    return (part for part in parts if len(part.batch) or part.skipped or part.batch.notices)
 
 
 def _parts(blocks: Iterable[bytes], reading: Reading) -> Iterator[Parsed]:
+    """What each block completes, and at last what only the whole can tell."""
     if reading.format not in READERS:
         raise Unsupported(f"this model takes decisions, which {reading.format} cannot hold: send JSON or vw text")
-    return READERS[reading.format](blocks, Collector(reading))
+    found, last = Collector(reading), None
+    for last in READERS[reading.format](blocks, found):
+        yield last
+    yield found.concluded(found.take(bool(last and last.single)))

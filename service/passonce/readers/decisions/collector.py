@@ -9,7 +9,8 @@ from passonce import limits
 from passonce.data.batch import ALL_OFFERED, Batch, Decisions, Features, Labels
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers import text
-from passonce.readers.reading import REASONS, Parsed, Reading, nothing
+from passonce.readers.guesses import Guesses
+from passonce.readers.reading import REASONS, Parsed, Reading, nothing, remarks
 from passonce_kernels.arrays import Ints
 
 NAME = "candidate"  # the field that a bare name is a category of
@@ -52,6 +53,7 @@ class Collector:
         self.as_names = self.as_rows.but(format="ndjson", columns=((NAME, "category"),))
         self.decisions: list[Decision] = []
         self.reasons: list[BadInput] = []
+        self.guesses, self.met = Guesses(","), set[str]()
 
     def refuse(self, error: BadInput, line: int, place: str = "") -> None:
         """Leave a decision out if that is allowed. The fault is on this line, unless it names its own."""
@@ -69,6 +71,7 @@ class Collector:
         rows = parts[0].batch.x if len(parts) == 1 else Features.join([part.batch.x for part in parts])
         lines, texts, choices, probabilities, rewards, weights, ids, scopes, *_ = zip(*kept) if kept else [()] * 8
         ends = np.cumsum([0, *(len(own) or 1 for own in texts)])
+        self._note(parts, ends, lines)
         if any(decision.actions for decision in kept):
             rows, ends = self._with_actions(rows, ends, [decision.actions for decision in kept])
         x = Decisions(rows, ends, np.array(choices, np.int64), np.array(probabilities), np.array(scopes, np.int64))
@@ -78,6 +81,22 @@ class Collector:
             batch.ids, batch.bare = list(ids), None if all(texts) else np.array([not own for own in texts])
         reasons, self.reasons = sorted(self.reasons, key=lambda reason: reason.line or 0), []
         return Parsed(batch, single, len(reasons), reasons[:REASONS])
+
+    def concluded(self, parsed: Parsed) -> Parsed:
+        """With what is in doubt in all that was read."""
+        parsed.batch.notices = remarks(self.guesses, self.met, self.reading)
+        return parsed
+
+    def _note(self, parts: list[Parsed], ends: Ints, lines: Sequence[int]) -> None:
+        """Keep what the reader guessed, by the lines of the decisions and not of their rows."""
+        before = 0
+        for part in parts:
+            self.met.update(part.batch.x.met)
+            for sure, seen in ((True, part.guesses.shown), (False, part.guesses.guessed)) if part.guesses else ():
+                for (column, convention), (string, row) in seen.items():
+                    self.guesses.note(column, convention, sure, string, lines[ends.searchsorted(before + row) - 1])
+            before += len(part.batch)
+        self.guesses.refuse_wrong(self.reading.settled)
 
     def _with_actions(self, rows: Features, ends: Ints, actions: list[Sequence[int]]) -> tuple[Features, Ints]:
         """They are read as JSON's bare names, which is how they will be offered."""

@@ -48,7 +48,7 @@ def from_python(decisions: Any, reading: Reading) -> Parsed:
                 raise BadInput(NO_LATE_LABELS)
         except BadInput as error:
             found.refuse(error, line)
-    return found.take()
+    return found.concluded(found.take())
 
 
 def offer_from_python(x: Any, candidates: Any, id_: Any, reading: Reading) -> Parsed:

@@ -16,7 +16,8 @@ from passonce.readers import splitting
 from passonce.readers.decisions.collector import NAME, Collector, Decision, check_count, checked_probability
 from passonce.readers.reading import Parsed, moved
 
-SIGN = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(?:shared[ \t|]|[^|\n]*[^\s|:]:[^\s|:]+:[^\s|:]+[^|\n]*\|)", re.MULTILINE)
+LABEL = rb"\d++(?::[-+.\deE]++){2}"  # after a number, one that touches the bar is a simple label's tag, such as a time
+SIGN = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*+(?:shared[ \t|]|%b\||(?:\d++[ \t]++)*+%b[ \t])" % (LABEL, LABEL))
 ROWS_AT_ONCE = 2**16
 
 Line = tuple[int, list[bytes], bytes]  # its number, the words before its first bar, and the rest
