@@ -1,5 +1,6 @@
 """Collects decisions as text, and has the compiled readers read each context and candidate as an ordinary row."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -94,7 +95,7 @@ class Collector:
             self.met.update(part.batch.x.met)
             for sure, seen in ((True, part.guesses.shown), (False, part.guesses.guessed)) if part.guesses else ():
                 for (column, convention), (string, row) in seen.items():
-                    self.guesses.note(column, convention, sure, string, lines[ends.searchsorted(before + row) - 1])
+                    self.guesses.note(column, convention, sure, string, lines[bisect_left(ends, before + row) - 1])
             before += len(part.batch)
         self.guesses.refuse_wrong(self.reading.settled)
 
