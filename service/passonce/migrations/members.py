@@ -25,6 +25,8 @@ def split_pipeline(state: State) -> None:
         "base_rate": _base_rate(old, learner["metrics"], classes),
         "filter": _filter(old),
     }
+    if not classes:
+        learner["intervals"] = _intervals(new["base_rate"]["summary"], learner["vocabulary"]["keys"].size)
     if name == "auto":
         new["trackers"] = {"noises": old["trackers"]["trackers"]["noise"], "offsets": old["trackers"]["offsets"]}
         new["forests"] = {"forked": False, "due": 0}
@@ -69,6 +71,23 @@ def _base_rate(old: State, metrics: State, classes: int) -> State:
         summary |= {"deviation": min(max(sums[DEVIATION] / sums[COUNT] / scale, 1), 100)}
         summary |= {"lowest": -int(forgotten or latest.min() < 0), "highest": forgotten or latest.max() > 0}
     return {"summary": {name: np.array([value], float) for name, value in summary.items()}, "counts": counts}
+
+
+def _intervals(summary: State, width: int) -> State:
+    """No error has been counted: `std` is as it was, and the quantiles are those of a logistic curve."""
+    gauges = {name: np.zeros(1) for name in ("usual_weight", "stretch", "slow", "fast")}
+    gauges |= {"age": np.zeros(1, np.int64), "square": np.ones(1)}
+    errors = np.sinh(np.linspace(-7.5, 7.5, 129)) / 8
+    return {
+        "gauges": gauges | {end: 1.7e308 * summary[end] for end in ("lowest", "highest")},
+        "effects": {"mean": np.zeros(4096, np.float32), "variance": np.full(4096, 0.05, np.float32)},
+        "scales": {name: np.zeros(min(width, 1024)) for name in ("count", "mean", "deviation")},
+        "latest": np.zeros(128),
+        "edges": np.zeros(15),
+        "counts": np.zeros((8, 128)),
+        "shares": np.tile(1 / (1 + np.exp(-errors * np.pi / 3**0.5)), (8, 1)),
+        "tally": {"count": 0, "totals": np.zeros(2), "latest": np.zeros((2, 0))},
+    }
 
 
 def _filter(old: State) -> State:

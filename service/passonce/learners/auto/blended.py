@@ -21,7 +21,7 @@ from passonce_kernels.arrays import Bytes, Floats, Ints, Rows
 
 class Blended(Estimator):
     members: ClassVar[Sequence[type[Member]]] = ()  # beside the base rate and the filter
-    settles_after, sample_rows = LENGTH, 500
+    settles_after, sample_rows, deviates = LENGTH, 500, True
 
     def __init__(self, spec: Any, task: Task, options: Options | None = None) -> None:
         self.problem = Problem(task == "regression", options or Options(), horizon.Horizon(spec.horizon))

@@ -50,6 +50,8 @@ def merge(seed: Learner, copies: Sequence[Learner]) -> None:
     if limit and seed.vocabulary.width - KINDS > limit[0]:
         raise BadInput(limit[1])
     seed.estimator.merge(parts, seed.vocabulary.kinds[: seed.vocabulary.width])
+    if seed.intervals:
+        seed.intervals.merge([fork.intervals for fork in forks if fork.intervals])
     for fork, order in zip(forks, orders):
         if isinstance(seed.scores, ClassMetrics) and isinstance(fork.scores, ClassMetrics):
             seed.scores.absorb(fork.scores, order)

@@ -19,6 +19,7 @@ from passonce_kernels.arrays import Bytes, Flags, Floats, Indices, Ints, Rows
 
 Served = Sequence[Json | None]  # for each row, the prediction that was made for it earlier, if any
 NEVER = 2**62
+NO_QUANTILES = "quantiles are for a regression by the learner auto, linear or 2sgd, which this model is not"
 
 NO_FIELDS = Fields(Vocabulary())
 
@@ -86,6 +87,10 @@ class Learner(ABC):
     @abstractmethod
     def predict(self, batch: Batch, explain: bool = False) -> list[Json]:
         """One prediction a row, with `y` None while nothing has been learned. Changes nothing."""
+
+    def predict_quantiles(self, batch: Batch, levels: Sequence[float], explain: bool = False) -> list[Json]:
+        """As `predict`, with the `quantiles` of each label at these levels, which rise."""
+        raise BadInput(NO_QUANTILES)
 
     def doubts(self, batch: Batch, labelled: bool, task: Task | None) -> list[Notice]:
         """What is odd about these rows, which are to be learned if they are `labelled`. Changes nothing."""
@@ -179,6 +184,7 @@ class Estimator(ABC):
     spec_type: ClassVar[type[Spec]] = Spec
     probabilistic = True  # whether a classifier's guesses are probabilities, or margins
     asks: ClassVar[bool] = False  # whether its guesses have `ask`
+    deviates: ClassVar[bool] = False  # whether a regressor's guesses have `std`
     revisits: ClassVar[bool] = False  # as for a `Learner`, and so are `keep_all` and `revisit`
     settles_after: ClassVar[int | None] = None  # the examples that fix its scaling; None if it cannot `merge`
     sample_rows: ClassVar[int] = 40  # that it must learn to have run all its kernels

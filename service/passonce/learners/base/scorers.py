@@ -1,6 +1,6 @@
 """Tests a classifier or regressor on labelled batches that it does not learn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -8,8 +8,10 @@ from passonce import limits
 from passonce.data.batch import Batch, Features, Notice
 from passonce.data.classes import Classes, label_faults, quantities
 from passonce.errors import shown
-from passonce.learners.base.protocol import Scorer
+from passonce.learners.base.intervals import HIGH, LOW, with_coverage
+from passonce.learners.base.protocol import Guess, Scorer
 from passonce.metrics.scores import ClassMetrics, QuantityMetrics
+from passonce.metrics.tally import Tally
 from passonce.spec import Task
 from passonce.state import Json
 from passonce_kernels.arrays import Floats
@@ -19,15 +21,19 @@ NAMED = 5  # labels that a warning spells out
 
 
 class QuantityScorer(Scorer):
-    def __init__(self, values_for: Callable[[Features], Floats]) -> None:
-        self.values_for, self.metrics = values_for, QuantityMetrics()
+    def __init__(self, guess_for: Callable[[Features, Sequence[float]], tuple[Guess, Floats | None]]) -> None:
+        self.guess_for, self.metrics, self.covered = guess_for, QuantityMetrics(), Tally("covered")
 
     def add(self, batch: Batch) -> None:
         if len(batch := _checked(batch, "regression")):
-            self.metrics.add(self.values_for(batch.x), quantities(batch.y), batch.weights)
+            (guess, bounds), y = self.guess_for(batch.x, (LOW, HIGH)), quantities(batch.y)
+            self.metrics.add(np.ascontiguousarray(guess.values, np.float64), y, batch.weights)
+            if bounds is not None:
+                self.covered.add([(bounds[:, 0] <= y) & (y <= bounds[:, 1])], batch.weights)
 
     def report(self) -> Json:
-        return (self.metrics.overall() if self.metrics.tally.count else {}) | {"warnings": []}
+        found = self.metrics.overall() if self.metrics.tally.count else {}
+        return with_coverage(found, self.covered) | {"warnings": []}
 
 
 class ClassScorer(Scorer):

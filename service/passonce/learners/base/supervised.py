@@ -1,6 +1,6 @@
 """Makes an `Estimator` into a `Learner`: gives it columns and class numbers, and scores and words its guesses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,8 @@ from passonce.data.warmup import Examples
 from passonce.errors import BadInput, shown
 from passonce.learners.base.answers import answers_of, values_of
 from passonce.learners.base.explanations import explanations
-from passonce.learners.base.protocol import Estimator, Learner, Scorer, Served
+from passonce.learners.base.intervals import Intervals, level_key, with_coverage
+from passonce.learners.base.protocol import NO_QUANTILES, Estimator, Guess, Learner, Scorer, Served
 from passonce.learners.base.scorers import ClassScorer, QuantityScorer
 from passonce.learners.base.weights import report_weights
 from passonce.metrics.column_warnings import mixed_columns
@@ -46,6 +47,7 @@ class Supervised(Learner):
             raise BadInput(NO_THRESHOLD)
         self.estimator: Estimator | None = None  # until the first example
         self.scores: ClassMetrics | QuantityMetrics | None = None  # likewise
+        self.intervals: Intervals | None = None  # of a regressor that knows its deviation
         self.guessed = False  # whether the first label chose its task
         self.vocabulary = Vocabulary(
             spec.exact_values, estimator_type.code_value(spec), estimator_type.sees_unknown_fields(spec)
@@ -87,13 +89,15 @@ class Supervised(Learner):
             self._start(self._task(batch, task))
         assert self.estimator and self.scores
         runs = []
-        for place, values, examples in self._learn(self.estimator, batch, delays, first=first):
+        for place, (values, deviations, _), examples in self._learn(self.estimator, batch, delays, first=first):
             if served:
                 values = values_of(self.estimator, self.classes, served[place], values)
             if isinstance(self.scores, ClassMetrics):
                 runs.append(self.scores.add(values, examples.y, examples.weights, self._decision()))
             else:
                 runs.append(self.scores.add(values, examples.y, examples.weights))
+            if self.intervals:
+                self.intervals.learn(examples, Guess(values, deviations), served and served[place])
             self.order.add(examples.y)
             self.opening.add(examples, self.vocabulary, not self.classes)
         return joined(runs)
@@ -116,11 +120,18 @@ class Supervised(Learner):
             if isinstance(self.scores, ClassMetrics):
                 self.scores.make_room(len(self.classes))
 
-    def predict(self, batch: Batch, explain: bool = False) -> list[Json]:
+    def predict_quantiles(self, batch: Batch, levels: Sequence[float], explain: bool = False) -> list[Json]:
+        if self.task not in (None, "regression") or not self.estimator_type.deviates:
+            raise BadInput(NO_QUANTILES)
+        return self.predict(batch, explain, levels)
+
+    def predict(self, batch: Batch, explain: bool = False, levels: Sequence[float] = ()) -> list[Json]:
         if self.estimator is None:
             return [{"y": None, "ask": True} if self.estimator_type.asks else {"y": None} for _ in range(len(batch))]
-        guess = self.estimator.predict(self.vocabulary.find(batch.x))
+        guess, quantiles = self._guess(batch.x, levels)
         answers = answers_of(self.estimator, self.classes, guess, self._choices(guess.values))
+        for answer, row in zip(answers, () if quantiles is None else quantiles.tolist()):
+            answer["quantiles"] = dict(zip(map(level_key, levels), row))
         if explain:
             odds = self.estimator.probabilistic and len(self.classes) > 1
             for answer, explanation in zip(answers, explanations(batch.x, self._values, self._choices, odds)):
@@ -143,14 +154,17 @@ class Supervised(Learner):
             raise BadInput("this model has learned nothing, so there is nothing to test")
         if isinstance(self.scores, ClassMetrics):
             return ClassScorer(self._values, self.classes, self.scores, self.spec.threshold)
-        return QuantityScorer(self._values)
+        return QuantityScorer(self._guess)
 
     def metrics(self) -> Json:
-        return self.scores.report(self.classes.keys) if self.scores else {}
+        found = self.scores.report(self.classes.keys) if self.scores else {}
+        return with_coverage(found, self.intervals.tally) if self.intervals else found
 
     def reset_metrics(self) -> None:
         if self.scores:
             self.scores.reset()
+        if self.intervals:
+            self.intervals.reset_metrics()
 
     def thresholds(self) -> Json:
         if not isinstance(self.scores, ClassMetrics) or (positive := self.scores.positive(self.classes.keys)) is None:
@@ -163,6 +177,8 @@ class Supervised(Learner):
             self.scores.tally.forget_rows()
             self.order.gauge[PREVIOUS] = 0
             self.opening.found, self.opening.kept = self.opening.notices(self.vocabulary, not self.classes), None
+        if self.intervals:
+            self.intervals.forget_examples()
 
     def weights(self, top: int) -> Json:
         if self.estimator is None:
@@ -202,6 +218,7 @@ class Supervised(Learner):
             "vocabulary": self.vocabulary.state(),
             "estimator": self.estimator.state(self.vocabulary.width),
             "metrics": self.scores.state(),
+            "intervals": self.intervals and self.intervals.state(self.vocabulary.width),
             "order": self.order.state(len(self.classes)),
             "spellings": self.spellings.state(),
             "opening": self.opening.state(),
@@ -221,6 +238,8 @@ class Supervised(Learner):
         self.estimator.classes = max(1, len(self.classes))
         self.estimator.restore(stored.part("estimator"), self.vocabulary.width)
         self.scores.restore(stored.part("metrics"), len(self.classes))
+        if self.intervals:
+            self.intervals.restore(stored.part("intervals"), self.vocabulary.width)
         self.order.restore(stored.part("order"), len(self.classes))
         self.spellings.restore(stored.part("spellings"))
         self.opening.restore(stored.part("opening"), self.vocabulary.width, len(self.classes) or None)
@@ -228,7 +247,14 @@ class Supervised(Learner):
     def _start(self, task: Task) -> None:
         self.estimator = self._new_estimator(task)
         self.scores = QuantityMetrics() if task == "regression" else ClassMetrics(self.estimator.probabilistic)
+        self.intervals = Intervals() if task == "regression" and self.estimator_type.deviates else None
         self.order = Order(0 if task == "regression" else self._most_classes())
+
+    def _guess(self, x: Features, levels: Sequence[float]) -> tuple[Guess, Floats | None]:
+        """With the quantiles at these levels, if it has any."""
+        assert self.estimator
+        guess = self.estimator.predict(rows := self.vocabulary.find(x))
+        return guess, self.intervals.predict(rows, guess, levels) if self.intervals else None
 
     def _values(self, x: Features) -> Floats:
         assert self.estimator
@@ -319,7 +345,7 @@ class Supervised(Learner):
 
     def _learn(
         self, estimator: Estimator, batch: Batch, delays: Ints | None = None, again: bool = False, first: bool = False
-    ) -> Iterator[tuple[slice, Floats, Examples]]:
+    ) -> Iterator[tuple[slice, Guess, Examples]]:
         """Learn each run of rows, and yield its place, its guesses and the run. One starts where a class first appears,
         or where sparse rows meet dense ones.
 
@@ -347,4 +373,4 @@ class Supervised(Learner):
             if start in arrivals or first and not start:
                 values = values.copy()
                 values[0, -1] = np.nan
-            yield slice(start, stop), values, examples
+            yield slice(start, stop), Guess(values, guess.std), examples
