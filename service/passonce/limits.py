@@ -12,6 +12,7 @@ ID_CHARS = 256  # also of an idempotency key
 CLASSES = 1000
 CANDIDATES = 10_000  # in one decision
 CROSSES = 2**25  # likewise: its context's features times those of all its candidates
+QUANTILES = 100  # in one prediction
 TAGS = 256
 SENTENCE_TOKENS = 10_000
 SENTENCE_BYTES = 2**23

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -12,7 +12,9 @@ import numpy as np
 from passonce import files, learners, migrations, packing, readers
 from passonce.data.batch import Batch, Faults, Input, Notice
 from passonce.data.fields import never_met
+from passonce.data.label_sets import begins_with_list
 from passonce.errors import BadInput, BadSnapshot
+from passonce.learners.base.intervals import levels_of
 from passonce.learners.base.protocol import Learner, Served
 from passonce.metrics.curve import Curve
 from passonce.metrics.losses import BASELINE, Losses
@@ -53,16 +55,19 @@ class Model:
 
         One example is a dict, a text or a vector. Many are a list of those, a matrix (dense or sparse) or a frame.
         """
-        batch = readers.from_python(x, y, weight, self.reading()).batch
+        batch = readers.from_python(x, y, weight, self.reading({"task": task} if task == "multilabel" else None)).batch
         doubts = self.doubts(batch, True, task)
         self.learn_batch(batch, task=task)
         _issue(doubts)
         return self.version
 
-    def predict(self, x: Any, *, explain: bool = False) -> Any:
-        """A dict with the prediction under `y`; for many examples, a list of them."""
+    def predict(self, x: Any, *, explain: bool = False, quantiles: Any = None) -> Any:
+        """A dict with the prediction under `y`; for many examples, a list of them.
+
+        `quantiles` are levels, such as `[0.05, 0.95]`, at which a regression gives the quantiles of its label.
+        """
         parsed = readers.from_python(x, None, None, self.reading(labelled=False))
-        answers = self.learner.predict(parsed.batch, explain)
+        answers = self.predict_batch(parsed.batch, explain, () if quantiles is None else levels_of(quantiles))
         _issue(self.doubts(parsed.batch))
         return answers[0] if parsed.single else answers
 
@@ -180,9 +185,22 @@ class Model:
     def _learner_of(self, input: Input) -> Learner:
         return self.learner if input == self.learner.input else learners.build(self.spec, choosing=True)
 
+    def _learner_for(self, batch: Batch, task: Task | None) -> Learner:
+        """A first label that is a list makes a model with no task one of several labels."""
+        is_open = not self.task and batch.input == "features" and self.spec.learner in learners.OF_SETS
+        if is_open and (task == "multilabel" or not task and begins_with_list(batch.y)):
+            return learners.of_sets(self.spec)
+        return self._learner_of(batch.input)
+
+    def predict_batch(self, batch: Batch, explain: bool = False, levels: Sequence[float] = ()) -> list[Json]:
+        return (
+            self.learner.predict_quantiles(batch, levels, explain) if levels else self.learner.predict(batch, explain)
+        )
+
     def reading(self, options: Mapping[str, str] | None = None, labelled: bool = True) -> readers.Reading:
         """How to read examples for this model, given a request's options."""
         learner, options, can_choose = self.learner, options or {}, self.takes("decisions")
+        options = {**options, "task": "multilabel"} if self.task == "multilabel" else options
         fields, input = learner.fields, "decisions" if can_choose and options.get("task") == "choice" else learner.input
         key = (
             labelled,
@@ -206,7 +224,11 @@ class Model:
         if not self.takes(batch.input):
             raise BadInput(f"these examples were read as {batch.input}, and this model takes {self.learner.input}")
         counted = batch.counted()
-        faults = self._learner_of(batch.input).check(counted, task) if len(counted) else {}
+        faults = self._learner_for(counted, task).check(counted, task) if len(counted) else {}
+        if faults and not (task or self.task) and begins_with_list(counted.y):
+            rest = counted.without(list(faults))
+            if len(rest) and not begins_with_list(rest.y):  # so they would settle another task
+                raise counted.fault(min(faults), faults[min(faults)])
         if faults and counted is not batch:
             rows = np.flatnonzero(batch.weights).tolist()
             return {rows[row]: reason for row, reason in faults.items()}
@@ -233,7 +255,7 @@ class Model:
         counted = batch.counted()
         if not len(counted):
             return {}
-        self.settle(batch.input)
+        self.learner = self._learner_for(counted, task)
         if self.spec.columns and batch.input == "features":
             self.met.update(name for name in batch.x.met if name in self.spec.columns)
         if served and counted is not batch:
@@ -277,6 +299,8 @@ class Model:
         model.met = stored.value("met", set[str])
         if stored.part("learner").state.get("task") == "choice" and model.takes("decisions"):
             model.settle("decisions")
+        if stored.part("learner").state.get("task") == "multilabel" and model.spec.learner in learners.OF_SETS:
+            model.learner = model.learner if model.task else learners.of_sets(model.spec)
         model.learner.restore(stored.part("learner"))
         model.history.restore(stored.part("curve"))
         return model

@@ -21,7 +21,7 @@ def compile_for(spec: Json) -> None:
     with contextlib.suppress(BadInput):
         batch = readers.read(msgspec.json.encode(model.learner.sample()), readers.Reading(input=model.learner.input))
         model.learn_batch(batch.batch)
-        model.learner.predict(batch.batch.slice(0, 2))
+        model.predict_batch(batch.batch.slice(0, 2), levels=[0.5] * ("coverage" in model.metrics))
         Model.from_bytes(model.to_bytes()).describe()
 
 
@@ -29,6 +29,7 @@ def compile_in_parallel(learners: Sequence[str] = ()) -> None:
     """Fill the cache on disk. It takes processes, since numba compiles on one thread."""
     specs = [{"learner": name, **task} for task in ({}, {"task": "regression"}) for name in learners or LEARNERS]
     specs += [{"learner": name, "task": "choice"} for name in learners or ["auto"]]
+    specs += [{"learner": name, "task": "multilabel"} for name in learners or ["auto"]]
     with ProcessPoolExecutor() as pool:
         wait([pool.submit(_read, format) for format in TEXTS])
         list(pool.map(compile_for, filter(_is_possible, specs)))

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from passonce import limits
 
-Task = Literal["classification", "regression", "choice"]
+Task = Literal["classification", "regression", "multilabel", "choice"]
 Role = Literal["ignore", "category", "text", "weight", "id"]
 Decimal = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy"]
@@ -28,7 +28,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     exact_labels: bool = False  # whether labels that differ only in case or spaces are different classes
     exact_values: bool = False  # likewise for the names and the values of features
     horizon: Annotated[int, Meta(ge=1, le=2**40)] | None = None  # examples learned between a prediction and its label
-    threshold: Annotated[float, Meta(ge=0, le=1)] | None = None  # the positive class's least probability
+    threshold: Annotated[float, Meta(ge=0, le=1)] | None = None  # the least probability of a positive, or of a label
     pending: PendingSpec | None = None
     follows: Annotated[str, Meta(pattern=MODEL_NAME)] | None = None
     # How this model's data is read, unless a request says otherwise.

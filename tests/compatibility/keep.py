@@ -19,6 +19,8 @@ STORED = Path(__file__).with_name("stored")
 SMALL = {"budget": 20, "window": 20, "max_features": 16}
 SPECS = {name: {"learner": name} for name in LEARNERS} | {
     "auto-regression": {"task": "regression"},
+    "auto-multilabel": {"task": "multilabel"},
+    "auto-many_classes": {"task": "classification"},
     "2sgd-lbfgs": {"learner": "2sgd", "hessian": "lbfgs"},
     "sag-penalty": {"learner": "sag", "penalty": "group"},
     "crf-hinge": {"learner": "crf", "loss": "hinge"},
@@ -32,6 +34,8 @@ def teach(model, examples):
 
 def stream_for(spec, count):
     if other := {"crf": streams.sentences, "dictionary": streams.signals}.get(spec.get("learner")):
+        return other(count)
+    if other := {"multilabel": streams.tagged, "classification": streams.products}.get(spec.get("task")):
         return other(count)
     return streams.records(count, classes=0 if "task" in spec else 2 if spec.get("learner") == "huller" else 3)
 

@@ -37,6 +37,13 @@ def products(count, seed=0):
     return examples
 
 
+def tagged(count, seed=0, text=False):
+    """Records, or only their notes, with none, one or two labels. One first comes in a warm-up, and one after it."""
+    sets = {"class 0": [], "class 1": ["odd"], "class 2": ["high"], "class 3": ["odd", "high", 3]}
+    examples = [example | {"y": sets[example["y"]]} for example in records(count, seed)]
+    return [e | {"x": {"note": e["x"].get("note", "")}} for e in examples] if text else examples
+
+
 def sentences(count, seed=0):
     """Words whose first letter gives their tag. One tag first comes during a warm-up, and one after it."""
     random, examples = np.random.default_rng(seed), []

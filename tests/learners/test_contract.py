@@ -33,6 +33,8 @@ BOUNDS = {"max_features": 50, "window": 100, "budget": 30}  # the keys that limi
 SPECS = {name: {"learner": name} for name in LEARNERS} | {
     f"{name}-{variant}": {"learner": name, **keys} for name in VARIANTS for variant, keys in VARIANTS[name].items()
 }
+SPECS |= {"auto-multilabel": {"learner": "auto", "task": "multilabel"}}
+SPECS |= {"linear-multilabel": {"learner": "linear", "task": "multilabel"}}  # on text
 
 
 class Case:
@@ -41,7 +43,9 @@ class Case:
     def __init__(self, spec):
         self.spec, learner = spec, Model(spec).learner
         self.supervised = isinstance(learner, Supervised)
-        if not self.supervised:
+        if learner.task == "multilabel":
+            self.stream = functools.partial(streams.tagged, text=spec["learner"] == "linear")
+        elif not self.supervised:
             self.stream = streams.sentences if learner.input == "tokens" else streams.signals
         elif spec == SPECS["auto-many_classes"]:
             self.stream = streams.products
@@ -128,6 +132,8 @@ def test_it_learns(case):
     if model.task == "regression" or "y" not in examples[0]:
         guesses, truths = np.array(guesses), np.array(truths, float)
         assert np.nanmean((guesses - truths) ** 2) < 0.5 * np.nanvar(truths)
+    elif model.task == "multilabel":
+        assert np.mean([set(guess) == set(truth) for guess, truth in zip(guesses, truths)]) > 0.65
     elif "l2" not in case.spec:  # which turns scaling off, and this stream needs it
         assert np.mean([guess == truth for guess, truth in zip(guesses, truths)]) > 0.65
 
@@ -246,9 +252,11 @@ def test_state_is_bounded(case, monkeypatch):
         monkeypatch.setattr(f"passonce.learners.trees.{name}", most)
     known = Model(case.spec).spec.__struct_fields__
     model, sizes = Model(case.spec | {key: most for key, most in BOUNDS.items() if key in known}), []
+    if model.task == "multilabel":
+        learn(model, case.examples)  # since the last label's own model starts late
     for turn in range(4):
         examples = case.examples
-        if case.supervised:
+        if case.supervised or model.task == "multilabel":
             examples = [e | {"x": e["x"] | {"id": f"{turn}-{n}"}} for n, e in enumerate(examples)]
         elif model.learner.input == "tokens":
             examples = [e | {"x": [f"{word}-{turn}-{n // 4}" for word in e["x"]]} for n, e in enumerate(examples)]
@@ -279,6 +287,10 @@ def replaced(state, path, value):
 
 def is_its_own(case, count, path):
     """Whether this case is the one to damage this part. Code that several share is tried once."""
+    if case.spec.get("task") == "multilabel":
+        return case.spec["learner"] == "linear" and path[0] != "vocabulary"
+    if path[0] == "intervals":
+        return case.spec == SPECS["auto-regression"]
     if not case.supervised or path[0] != "estimator":
         return not case.supervised or case.spec == {"learner": "sgd"}
     if case.spec["learner"] not in ("auto", "linear", "2sgd"):

@@ -9,6 +9,7 @@ from tests.compatibility.keep import stream_for, teach
 SPECS = [
     {},
     {"task": "regression"},
+    {"task": "multilabel"},
     {"learner": "linear"},
     {"learner": "2sgd"},
     {"learner": "sgd"},

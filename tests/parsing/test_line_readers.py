@@ -67,7 +67,7 @@ def test_a_feature_is_the_same_in_every_format(format, line, json):
     ("format", "line", "complaint"),
     [
         ("libsvm", "spam 4:1", "the label 'spam'"),
-        ("libsvm", "1,2 4:1", "the label '1,2'"),
+        ("libsvm", "1,,2 4:1", "the label '1,,2'"),
         ("libsvm", "1 4", "index:value"),
         ("libsvm", "1 -4:1", "index:value"),
         ("libsvm", "1 4:nan", "index:value"),
@@ -83,7 +83,7 @@ def test_a_feature_is_the_same_in_every_format(format, line, json):
         ("vw", "1 1 0 4 |a x", "before the bar"),
         ("vw", "1 1 0.5 |a x", "base prediction"),
         ("vw", "1 -2.5 | x", "a weight must be"),
-        *(("vw", f"{label} | x", "the label") for label in ("1abc", "1,2", "1:2", "nan", "inf")),
+        *(("vw", f"{label} | x", "the label") for label in ("1abc", "1,2.5", "1:2", "nan", "inf")),
         *(
             ("vw", f"1 | x:{value} y", "the feature")
             for value in ("12:30", "1,5", "1abc", "info", "nano", "nan", "inf")

@@ -150,6 +150,8 @@ def _number(word, hexadecimal=False):
 
 
 def _label(word, hexadecimal=False):
+    if re.fullmatch("-?[0-9]+(,-?[0-9]+)+", word):
+        return [int(item) if len(item) < 50 and abs(int(item)) < 1e40 else "" for item in word.split(",")]
     number = _number(word, hexadecimal)
     return int(word) if re.fullmatch("-?[0-9]+", word) and 2**53 <= abs(number) < 1e40 else number
 
@@ -176,7 +178,7 @@ def _vw(line):
     if words and (words[-1].startswith("'") or not head.endswith(" ")):
         tag = words.pop()
         _require(words or not (DECIMAL.fullmatch(tag) or HEXADECIMAL.fullmatch(tag)))
-    numbers = [_number(word, True) for word in words]
+    numbers = [_number(word, True) if n else _label(word, True) for n, word in enumerate(words)]
     label, weight, base, *more = numbers + [None, 1.0, 0.0][len(numbers) :]
     _require(weight >= 0 and base == 0 and not more)
     return (

@@ -7,10 +7,11 @@ from passonce_kernels.compiler.subroutines import part
 from passonce_kernels.parsing.naming import ROOT, VALUE, extend
 from passonce_kernels.parsing.octets import MINUS, U
 from passonce_kernels.parsing.spellings import digits_end
-from passonce_kernels.parsing.state import LABELS_RECALLED, Parser
+from passonce_kernels.parsing.state import LABELS_RECALLED, LIST_BYTES, Parser
 
-# As text, a boolean is one of the first two bytes, and a long whole number ends in the third. No string holds them.
-FALSE_LABEL, TRUE_LABEL, WHOLE_LABEL = 0xF8, 0xF9, 0xFA
+# As text, a boolean is one of the first two bytes, a long whole number ends in the third, and a list in the fourth.
+# No string holds them. A list is spelled as it came: in JSON, or as whole numbers with commas between.
+FALSE_LABEL, TRUE_LABEL, WHOLE_LABEL, LIST_LABEL = 0xF8, 0xF9, 0xFA, 0xFB
 EXACT_WHOLES = 2.0**53  # from here on, a float cannot tell neighbours apart
 
 
@@ -46,6 +47,20 @@ def set_label(parser: Parser, end: int, truth: float) -> bool:
         parser.labels, parser.label_count = parser.labels + 1, parser.label_count + 1
         parser.label_ends[U(parser.labels)] = stop
     parser.codes[U(parser.rows)] = parser.recent_codes[slot]
+    return True
+
+
+@part
+def set_listed_label(data: Bytes, start: int, stop: int, parser: Parser) -> bool:
+    """The label is the list that `data[start:stop]` spells. Returns whether it is short enough."""
+    out = parser.label_ends[U(parser.labels)]
+    if stop - start >= min(LIST_BYTES, parser.label_text.size - out):
+        return False
+    for at in range(start, stop):
+        parser.label_text[U(out + at - start)] = data[U(at)]
+    parser.label_text[U(out + stop - start)], parser.codes[U(parser.rows)] = LIST_LABEL, parser.label_count
+    parser.labels, parser.label_count = parser.labels + 1, parser.label_count + 1
+    parser.label_ends[U(parser.labels)] = out + stop - start + 1
     return True
 
 

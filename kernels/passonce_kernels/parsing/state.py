@@ -19,6 +19,7 @@ Parsers = Any  # an array of one, which numba takes from Python far faster than 
 PAGE_ROWS, PAGE_FEATURES = 2**14, 2**18
 NAMES_RECALLED, LABELS_RECALLED, MOST_ROLES = 2**16, 2**11, 2**17
 FOLDS_RECALLED, ANSWERS_RECALLED, ANSWER_BYTES, NOTED, ROLE_FILTER = 2**12, 2**12, 48, 2**14, 2**10
+LIST_BYTES = 2**16  # of a list of labels
 CHARACTERS = 0x20000  # the code points that the table of characters covers
 MARGIN = 64  # items kept free at the end of an array, for whole words and vectors, and for short suffixes
 TEXT_MARGIN = 8 * MARGIN  # `text` also needs room for a short string in lower case, or spelled anew
@@ -95,7 +96,8 @@ def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, la
 
 @inlined
 def is_full(parser: Parser) -> bool:
-    return (max(parser.rows, parser.labels) >= PAGE_ROWS) | (max(parser.size, parser.named) >= PAGE_FEATURES)
+    crowded = parser.label_ends[U(parser.labels)] >= parser.label_text.size // 2
+    return (max(parser.rows, parser.labels) >= PAGE_ROWS) | (max(parser.size, parser.named) >= PAGE_FEATURES) | crowded
 
 
 @part

@@ -1,6 +1,5 @@
 """Files to a server, a request at a time, over HTTP or through Redis."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,7 +20,6 @@ from passonce.state import Json
 from passonce.training.sources import opened
 
 TIMEOUT = 600.0  # seconds: a kernel machine may take long over a request
-TAGS = re.compile(rb'"y"\s*:\s*\[')
 OF_WHOLE_FILES = ("numbers", "dates", "columns")  # warnings that the rest of a file may answer
 RETRIES = 8  # about a minute, which outlasts a restart of the server
 
@@ -53,6 +51,8 @@ class Http:
                 raise BadInput("there is no passonce server at that URL: give it with no route at its end") from None
         self.client.retries = RETRIES
         self.model, self.version, self.known = Model(described["spec"]), described["version"], described["warnings"]
+        if described.get("task") == "multilabel":
+            self.model = Model(described["spec"], task="multilabel")
 
     def remember(self, files: training.Files) -> None:
         """Columns known only by position mean nothing in JSON, unless the label's position is known too."""
@@ -92,11 +92,8 @@ class Stream:
         return {"learned": int((batch.weights > 0).sum()), "skipped": parsed.skipped, "reasons": reasons}
 
     def _read(self, data: bytes, reading: readers.Reading) -> readers.Parsed:
-        """The model may be one of sentences. Only they have a list for a label, which no other example can have."""
-        tagged = reading.format == "conll" or (
-            TAGS.search(data) and not len(readers.read(data, replace(reading, skip=True)).batch)
-        )
-        return readers.read(data, replace(reading, input="tokens") if tagged else reading)
+        """The model may be one of sentences. In JSON, those can be read as examples with several labels."""
+        return readers.read(data, replace(reading, input="tokens") if reading.format == "conll" else reading)
 
     def warnings(self) -> list[str]:
         detail = "had no label, which only a dictionary can do without: is --label missing?"
@@ -114,6 +111,7 @@ class Sender:
     def send(self) -> None:
         files, model = self.files, self.destination.model
         for number, reading in enumerate(files.readings(model)):
+            reading = reading.but(multilabel=True) if self.task.get("task") == "multilabel" else reading
             name, options = files.name(number), {**files.options, "format": reading.format}
             try:
                 with own_errors(), opened(files.paths[number]) as (file, done):

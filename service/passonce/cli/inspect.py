@@ -63,7 +63,7 @@ def _labels(found: "Inspection") -> Iterator[str]:
     if not labels:
         yield "labels: none; name their column with --label"
         return
-    if found.task != "classification" and (found.task or len(labels) > LISTED_LABELS):
+    if found.task not in ("classification", "multilabel") and (found.task or len(labels) > LISTED_LABELS):
         yield f"labels: numbers from {least:g} to {most:g}"
     elif len(labels) > limits.CLASSES:
         yield f"labels: over {limits.CLASSES:,} different ones, which is too many for classes"

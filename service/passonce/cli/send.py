@@ -15,7 +15,9 @@ from passonce.cli.options import reading_options
 @click.option("--model", metavar="NAME", default="default", show_default=True)
 @click.option("--token", envvar="PASSONCE_TOKEN", show_envvar=True, help="The server's token.")
 @click.option(
-    "--task", type=click.Choice(["classification", "regression", "choice"]), help="By default the first label tells."
+    "--task",
+    type=click.Choice(["classification", "regression", "multilabel", "choice"]),
+    help="By default the first label tells.",
 )
 @reading_options
 def send(

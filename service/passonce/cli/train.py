@@ -39,7 +39,9 @@ def _passes(context: click.Context, flag: click.Parameter, given: str | None) ->
 @click.option("--out", "-o", metavar="MODEL", required=True, type=Path, help="The snapshot file to write.")
 @click.option("--spec", metavar="JSON|FILE", default="{}", callback=_spec, help="The learner and its settings.")
 @click.option(
-    "--task", type=click.Choice(["classification", "regression", "choice"]), help="By default the first label tells."
+    "--task",
+    type=click.Choice(["classification", "regression", "multilabel", "choice"]),
+    help="By default the first label tells.",
 )
 @reading_options
 @click.option("--passes", metavar="N|auto", callback=_passes, help="1 by default. auto stops when more gain nothing.")
@@ -120,7 +122,7 @@ def _estimate(model: "Model") -> str:
         recent = model.metrics["recent"]
         count, figures = (
             recent["examples"],
-            {n: recent[n] for n in ("accuracy", "reward", "value", "rmse", "f1", "loss") if n in recent},
+            {n: recent[n] for n in ("micro_f1", "accuracy", "reward", "value", "rmse", "f1", "loss") if n in recent},
         )
     listed = ", ".join(f"{name} {value:.6g}" for name, value in figures.items())
     return f"the last {count:,}, each scored before it was first learned: {listed}"

@@ -11,7 +11,7 @@ from passonce.state import State, Stored
 from passonce_kernels.arrays import INDEX, KIND_SHIFT, LENGTH, Bytes, Flags, Floats, Indices, Ints, Keys, Listed
 
 Input = Literal["features", "tokens", "decisions"]
-Label = str | bool | int | float | list[str]
+Label = str | bool | int | float | list[Any]
 Faults = dict[int, str]  # what is wrong, by row
 ALL_OFFERED, ONLY_CHOSEN, FIRST_ACTIONS = range(3)  # which of a decision's candidates are at hand
 
@@ -263,8 +263,8 @@ INPUTS: dict[Input, Any] = {"features": Features, "tokens": Tokens, "decisions":
 class Labels:
     """Row i's label is `table[codes[i]]` if that code is not -1, else `numbers[i]` if that is not NaN, else absent.
 
-    The table holds strings, booleans, lists of tags, and whole numbers that are too long for a float. It may hold one
-    twice, or one that no row has.
+    The table holds strings, booleans, lists of tags or labels, and whole numbers that are too long for a float. It may
+    hold one twice, or one that no row has.
     """
 
     numbers: Floats
@@ -386,7 +386,7 @@ class Batch:
     @classmethod
     def restored(cls, stored: Stored) -> Self:
         weights, labels = stored.array("weights", np.float64, None, within=(0, np.inf)), stored.part("labels")
-        rows, table = weights.size, labels.value("table", list[str | bool | int | list[str]])
+        rows, table = weights.size, labels.value("table", list[str | bool | int | list[str | bool | int | float]])
         ids = stored.value("ids", list[str | None] | None)
         stored.require(not ids or len(ids) == rows, "ids")
         input: Input = next((input for input in INPUTS if input in stored), "features")

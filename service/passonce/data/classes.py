@@ -17,10 +17,13 @@ from passonce_kernels.arrays import Flags, Floats
 from passonce_kernels.data.labels import any_missing, distinct
 
 FLAGS = (-1, 0, 1)
+NO_LIST = "this model takes one label, not a list: for several, start a model with task=multilabel"
 
 
 def task_of(label: Label | None) -> Task | None:
     """The task that a first label means. None for a whole number, which could be a class or a quantity."""
+    if isinstance(label, list):
+        return "multilabel"
     if isinstance(label, str) and quantity_of(label) % 1 > 0:
         return "regression"
     if not isinstance(label, int | float) or label in FLAGS:
@@ -71,10 +74,10 @@ def label_faults(y: Labels, task: Task) -> Faults:
         faults = faults_at(
             y.numbers % 1 > 0, "a fraction cannot be a class; for numbers, use a model with task=regression"
         )
+        if lists := [code for code, label in enumerate(y.table) if isinstance(label, list)]:
+            faults |= faults_at(np.isin(y.codes, lists), NO_LIST)
         for code, label in enumerate(y.table):
-            if isinstance(label, list):
-                faults |= faults_at(y.codes == code, "a label must be one string, number or boolean, not a list")
-            elif isinstance(label, str) and not 0 < len(label.strip()) <= limits.LABEL_CHARS:
+            if isinstance(label, str) and not 0 < len(label.strip()) <= limits.LABEL_CHARS:
                 reason = f"the label {shown(label)} is blank, or longer than {limits.LABEL_CHARS} characters"
                 faults |= faults_at(y.codes == code, reason)
     return faults | faults_at(y.absent(), 'there is no label: give "y", or name its field with label=')

@@ -27,6 +27,7 @@ LEARNERS = {
     "dictionary": "dictionary:DictionaryLearner",
 }
 CHOOSERS = ("auto", "linear")  # those that can do the task `choice`
+OF_SETS = ("auto", "linear")  # and `multilabel`
 
 
 def parse_spec(spec: object) -> Spec:
@@ -46,8 +47,14 @@ def parse_spec(spec: object) -> Spec:
 def build(spec: Spec, choosing: bool = False) -> Learner:
     if choosing or spec.task == "choice":
         return import_module(f"{__name__}.choosing.chooser").Chooser(spec)
+    if spec.task == "multilabel" and spec.learner in OF_SETS:
+        return of_sets(spec)
     chosen = _class_of(spec.learner)
     return Supervised(spec, chosen) if issubclass(chosen, Estimator) else chosen(spec)
+
+
+def of_sets(spec: Spec) -> Learner:
+    return import_module(f"{__name__}.multilabel.learner").Multilabel(spec, _class_of(spec.learner))
 
 
 def _class_of(learner: object) -> Any:

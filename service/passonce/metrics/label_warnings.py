@@ -1,9 +1,12 @@
 """Labels that arrive sorted, and labels that are one class in several spellings."""
 
+from collections import Counter
+
 import numpy as np
 
 from passonce.data.batch import Label, Labels, Notice
 from passonce.data.classes import Classes, belies, key_of
+from passonce.data.label_sets import split
 from passonce.errors import shown
 from passonce.metrics.tally import MOST
 from passonce.state import State, Stored
@@ -20,6 +23,18 @@ def counts_as_classes(labels: list[Label]) -> list[Notice]:
         return []
     found = f"the first label made this model a classifier, so {shown(label)} is learned as one more class"
     return [Notice("task", f"{found}: if the labels are quantities, start a model with task=regression")]
+
+
+def lists_as_classes(labels: list[Label]) -> list[Notice]:
+    """A cell such as `grain,wheat` is taken for one class. It shows if a part is a class, or another has its parts."""
+    texts = [label for label in labels if isinstance(label, str)]
+    sets = [frozenset(map(str, split(text))) for text in texts]
+    known = Counter(sets)
+    for text, items in zip(texts, sets):
+        if len(items) > 1 and (known[items] > 1 or any(frozenset([item]) in known for item in items)):
+            found = f"{shown(text)} is learned as one class"
+            return [Notice("task", f"{found}: if it is several labels, start a model with task=multilabel")]
+    return []
 
 
 class Order:

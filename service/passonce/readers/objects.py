@@ -11,7 +11,8 @@ import msgspec
 import numpy as np
 
 from passonce import limits
-from passonce.data.batch import Labels
+from passonce.data.batch import Features, Labels
+from passonce.data.label_sets import storable
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers import matrices, text
 from passonce.readers.reading import NO_LATE_LABELS, Parsed, Reading
@@ -19,6 +20,7 @@ from passonce_client.values import is_named_row, plain
 from passonce_kernels.arrays import VERBATIM, Floats
 
 NUMBERS = (Real, np.bool_, decimal.Decimal, type(None))
+SETS = (list, tuple, set, frozenset, np.ndarray)  # of labels
 SCALAR: Any = str | bool | int | Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)] | None
 INNER: Any = SCALAR | list[SCALAR] | dict[str, SCALAR]
 ENCODER = msgspec.json.Encoder(enc_hook=plain)
@@ -49,10 +51,20 @@ def with_targets(parsed: Parsed, y: Any, weight: Any, reading: Reading) -> Parse
     if batch.bare is not None:
         raise batch.fault(int(batch.bare.argmax()), NO_LATE_LABELS)
     if y is not None and reading.labelled:
-        batch.y = labels_of(y, len(batch), parsed.single)
+        batch.y = labels_of([y] if parsed.single and _is_set(y, batch.x, reading) else y, len(batch), parsed.single)
     if weight is not None:
         batch.weights = weights_of(weight, batch.weights)
     return parsed
+
+
+def _is_set(y: Any, x: Features, reading: Reading) -> bool:
+    """Whether it is the labels of a lone example. Unless sets are expected, a list of one is a column of labels,
+    and so is a list as long as a vector, which was meant for a column too."""
+    if not isinstance(y, list | tuple):
+        return isinstance(y, set | frozenset)
+    if any(isinstance(item, SETS) for item in y):
+        return False
+    return reading.multilabel or len(y) != 1 and (bool(x.names.keys.size) or len(y) != x.keys.size)
 
 
 def labels_of(y: Any, rows: int, single: bool) -> Labels:
@@ -96,8 +108,10 @@ def _are_long(numbers: np.ndarray) -> bool:
     return numbers.dtype.kind != "f" and bool((np.abs(numbers.astype(np.float64)) >= 2**53).any())
 
 
-def _label(label: Any, line: int) -> str | bool | float | None:
+def _label(label: Any, line: int) -> Any:
     try:
+        if isinstance(label, SETS) and isinstance(items := plain(label), list):
+            return [*map(storable, items)]
         value = label if isinstance(label, float) else plain(label)
         if isinstance(value, str):
             return value.encode().decode() or None

@@ -49,6 +49,7 @@ class Reading:
     exact: bool = False  # whether spellings are left as they are
     kept: tuple[tuple[str, int], ...] = ()  # the roles that the model's fields came with, as the kernels number them
     verbatim: bool = False  # whether every field has that role
+    multilabel: bool = False  # whether labels are sets, so that a cell lists them, and an empty one has none
     labels_apart: bool = False  # whether the labels come beside the rows, so that any among them are ignored
     undecided: bool = False  # whether the model has learned nothing, and would take decisions as well
     room: int = limits.BATCH_BYTES  # what a body may take once read
@@ -96,6 +97,7 @@ class Reading:
             exact=spec.exact_values,
             kept=kept,
             verbatim=bool(fields and fields.verbatim),
+            multilabel=options.get("task", spec.task) == "multilabel",
             fields=fields,
         )
 

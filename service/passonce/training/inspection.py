@@ -11,9 +11,11 @@ from passonce import limits, readers
 from passonce.data.batch import Batch, Features, Input, Label, Notice
 from passonce.data.classes import Classes, belies, task_of
 from passonce.data.fields import Fields
+from passonce.data.label_sets import has_lists, items_of
 from passonce.data.vocabulary import Vocabulary
 from passonce.errors import BadInput, PassonceError
 from passonce.metrics.column_warnings import mixed_columns
+from passonce.metrics.label_warnings import lists_as_classes
 from passonce.readers.reading import REASONS, Parsed, Reading
 from passonce.spec import Spec, Task
 from passonce.training.sources import Progress, format_of, opened, quiet
@@ -42,6 +44,7 @@ class Inspection:
     counts: Counter[int] = field(default_factory=Counter)  # of rows, by class
     span: tuple[float, float] = (np.inf, -np.inf)  # of the labels that are numbers
     unlabelled: int = 0
+    listed: bool = False  # whether some row's label is a list of them
     skipped: int = 0
     reasons: list[BadInput] = field(default_factory=list)
     notices: dict[Notice, None] = field(default_factory=dict)
@@ -49,6 +52,8 @@ class Inspection:
     @property
     def task(self) -> Task | None:
         """As `train` would take it."""
+        if self.listed:
+            return "multilabel"
         labels = self.classes.labels
         if not labels or all(type(label) is not str for label in labels) and float in map(type, labels):
             return "regression" if labels else None
@@ -119,6 +124,8 @@ class Inspection:
         y = batch.y.take(np.flatnonzero(~absent))
         if batch.input == "tokens":
             y = type(y).of([tag for code in y.codes for tag in y.table[code]])
+        elif self.listed or has_lists(y):
+            self.listed, y = True, type(y).of([item for row in range(y.codes.size) for item in items_of(y[row])])
         if y.codes.size and len(self.classes) <= MOST_COUNTED:
             classes, arrivals = self.classes.encode(y)
             for row in arrivals:
@@ -147,4 +154,5 @@ def inspect(path: str, options: Mapping[str, str], progress: Progress = quiet) -
         error.add_note(path)
         raise
     found.notices |= dict.fromkeys(mixed_columns(found.vocabulary) + Fields(found.vocabulary).notices())
+    found.notices |= dict.fromkeys(lists_as_classes(found.classes.labels * (not found.listed)))
     return found

@@ -5,6 +5,7 @@ import numpy as np
 from passonce import limits
 from passonce.data.batch import Batch, Features
 from passonce.data.classes import Classes, label_faults, quantities
+from passonce.data.label_sets import has_lists
 from passonce.model import Model
 from passonce_kernels.arrays import DATES, HOLDS, KIND_SHIFT, NUMBER, Floats
 
@@ -56,6 +57,7 @@ class LabelOrder:
     def add(self, batch: Batch) -> bool:
         """Whether the labels may still prove sorted."""
         self.possible &= batch.input == "features"
+        self.possible &= not has_lists(batch.y)
         if not self.possible:
             return False
         batch, task = batch.counted(), self.model.task

@@ -65,6 +65,8 @@ def train_in_shards(model: Model, files: Files, run: Runner, count: int | None =
     wanted = merging.settles_after(model.learner, model.spec.learner)
     shards = cut(files, files.readings(model), count)
     seeded = _learn_seed(model, files, [piece for shard in shards for piece in shard], wanted)
+    if model.task == "multilabel":
+        raise BadInput(merging.NO_SHARDS)
     if not model.version:  # something is wrong from the start, and an ordinary pass says what
         return train(model, files, Plan(shuffle=False)).model
     seed = Model.from_bytes(model.to_bytes())

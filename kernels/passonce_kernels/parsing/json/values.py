@@ -5,9 +5,10 @@ A value inside a list or an object has that one's role, unless it is given its o
 
 import numpy as np
 
-from passonce_kernels.arrays import AS_FEATURE, AS_TEXT, IGNORED, VERBATIM, Bytes
+from passonce_kernels.arrays import AS_FEATURE, AS_LABEL, AS_TEXT, IGNORED, VERBATIM, Bytes
 from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.faults import (
+    BAD_LIST,
     NO_COLON,
     NO_COMMA,
     NO_NAME,
@@ -25,7 +26,7 @@ from passonce_kernels.parsing.json.tokens import (
     skip_space,
     unexpected,
 )
-from passonce_kernels.parsing.labels import EXACT_WHOLES
+from passonce_kernels.parsing.labels import EXACT_WHOLES, set_listed_label
 from passonce_kernels.parsing.naming import add_number, name_field
 from passonce_kernels.parsing.numbers import read_number
 from passonce_kernels.parsing.octets import COLON, COMMA, DOT, QUOTE, U, peek, write_digits
@@ -40,12 +41,17 @@ from passonce_kernels.parsing.values import ROLE_FAULTS, add_value
 def read_value(data: Bytes, at: int, parser: Parser, top: int) -> int:
     """Read the value whose name is at level `top`. Returns the position of the next token."""
     level, closers, counts = top, parser.closers, parser.counts
+    labels_at, labels_level = 0, -1  # of a list of labels, whose items are passed over, and which is then taken whole
     while True:
         byte = peek(data, at)
         if (byte == OPEN_OBJECT) | (byte == OPEN_LIST):
             if level + 1 == closers.size:
                 return give_up(parser, TOO_DEEP, at)
-            if parser.roles[U(level)] > IGNORED:
+            if labels_level >= 0:
+                refuse(parser, BAD_LIST, labels_at)
+            elif (parser.roles[U(level)] >= AS_LABEL) & (byte == OPEN_LIST):
+                labels_at, labels_level, parser.roles[U(level)] = at, level, IGNORED
+            elif parser.roles[U(level)] > IGNORED:
                 refuse(parser, ROLE_FAULTS[U(parser.roles[U(level)])], at)
             level, at = level + 1, at + 1
             closers[U(level)], counts[U(level)] = byte + 2, 0
@@ -53,6 +59,10 @@ def read_value(data: Bytes, at: int, parser: Parser, top: int) -> int:
             at = _read_scalar(data, at, parser, level, level > top and closers[U(level)] == CLOSE_LIST)
         at = skip_space(data, at, parser)
         while level > top and peek(data, at) == closers[U(level)]:
+            if level - 1 == labels_level:
+                if not (parser.fault or set_listed_label(data, labels_at, at + 1, parser)):
+                    refuse(parser, BAD_LIST, labels_at)
+                labels_level = -1
             level, at = level - 1, skip_space(data, at + 1, parser)
         if level == top:
             return at

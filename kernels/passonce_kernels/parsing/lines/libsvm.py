@@ -1,4 +1,4 @@
-"""LIBSVM and SVMlight text: `label [qid:N] index:value ... [# comment]`."""
+"""LIBSVM and SVMlight text: `label[,label...] [qid:N] index:value ... [# comment]`."""
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from passonce_kernels.parsing.lines.words import (
     skip_blanks,
     spell_name,
     take_label,
+    take_labels,
 )
 from passonce_kernels.parsing.naming import FIELD, ROOT, add_number, extend
 from passonce_kernels.parsing.numbers import read_number
@@ -71,7 +72,7 @@ def _read_head(data: Bytes, at: int, parser: Parser) -> int:
     if byte_at(data, end) != COLON:
         if parser.labelled:
             label, stop = read_number(data, at, parser, False)
-            if stop != end or not take_label(data, at, end, parser, label):
+            if not (take_label(data, at, end, parser, label) if stop == end else take_labels(data, at, end, parser)):
                 refuse(parser, TEXT_LABEL, at)
         at = skip_blanks(data, end)
     if first_bytes(peek_word(data, at), 4) == QUERY:

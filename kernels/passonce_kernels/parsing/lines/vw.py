@@ -1,4 +1,4 @@
-"""Vowpal Wabbit text with simple labels: `[label [importance]] [tag]|[namespace[:scale]] name[:value] ... |...`.
+"""Vowpal Wabbit text with simple labels: `[label[,...] [importance]] [tag]|[namespace[:scale]] name[:value] ... |...`.
 
 What Vowpal Wabbit would repair or cut short is refused.
 """
@@ -30,6 +30,7 @@ from passonce_kernels.parsing.lines.words import (
     spell,
     spell_name,
     take_label,
+    take_labels,
 )
 from passonce_kernels.parsing.naming import ROOT, add_number, name_field
 from passonce_kernels.parsing.numbers import read_number
@@ -126,7 +127,7 @@ def _read_head(data: Bytes, at: int, bar: int, parser: Parser) -> None:
             if (count == 0) & (value == value):
                 refuse(parser, LABEL_AT_BAR, at)
         elif count == 0:
-            if not take_label(data, at, end, parser, value):
+            if not (take_label(data, at, end, parser, value) or take_labels(data, at, end, parser)):
                 refuse(parser, TEXT_LABEL, at)
         elif (count > 2) | (value != value):
             refuse(parser, BAD_HEAD, at)

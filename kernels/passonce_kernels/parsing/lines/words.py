@@ -5,11 +5,13 @@ import numpy as np
 from passonce_kernels.arrays import AS_FEATURE, Bytes
 from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.faults import NOT_UTF8, TOO_LONG
-from passonce_kernels.parsing.labels import EXACT_WHOLES, set_numeric_label
+from passonce_kernels.parsing.labels import EXACT_WHOLES, set_listed_label, set_numeric_label
 from passonce_kernels.parsing.octets import (
     BYTE_ORDER_MARK,
+    COMMA,
     DOT,
     HIGH_BITS,
+    MINUS,
     NEWLINE,
     RETURN,
     SPACE,
@@ -102,3 +104,15 @@ def take_label(data: Bytes, at: int, stop: int, parser: Parser, label: float) ->
     """The number that `data[at:stop]` spells. Returns whether it is finite."""
     parser.name_end = 0
     return set_numeric_label(parser, label, spell(data, at, stop, parser, 1) if abs(label) >= EXACT_WHOLES else 1)
+
+
+@part
+def take_labels(data: Bytes, start: int, stop: int, parser: Parser) -> bool:
+    """Several whole numbers, such as `3,17`. Returns whether that is what `data[start:stop]` spells."""
+    commas, previous = 0, COMMA
+    for at in range(start, stop):
+        byte = np.int64(data[U(at)])
+        if not (is_digit(byte) or byte == COMMA and is_digit(previous) or byte == MINUS and previous == COMMA):
+            return False
+        commas, previous = commas + (byte == COMMA), byte
+    return commas > 0 and is_digit(previous) and set_listed_label(data, start, stop, parser)

@@ -19,7 +19,7 @@ from passonce.learners.base.protocol import NO_QUANTILES, Estimator, Guess, Lear
 from passonce.learners.base.scorers import ClassScorer, QuantityScorer
 from passonce.learners.base.weights import report_weights
 from passonce.metrics.column_warnings import mixed_columns
-from passonce.metrics.label_warnings import Order, Spellings, counts_as_classes
+from passonce.metrics.label_warnings import Order, Spellings, counts_as_classes, lists_as_classes
 from passonce.metrics.leak_warnings import Opening
 from passonce.metrics.losses import Losses, joined
 from passonce.metrics.scores import LIKELIEST, ClassMetrics, QuantityMetrics, decision_for
@@ -206,7 +206,7 @@ class Supervised(Learner):
         if self.spec.threshold is not None and self.estimator and len(self.classes) != 1 and not self._is_thresholded():
             own = [*own, Notice("threshold", NO_THRESHOLD)]
         labels = self.order.notices() + self.spellings.notices() + counts_as_classes(self.classes.labels * self.guessed)
-        return labels + columns + own
+        return labels + lists_as_classes(self.classes.labels * self.guessed) + columns + own
 
     def state(self) -> State:
         if self.estimator is None or self.scores is None:
@@ -290,7 +290,7 @@ class Supervised(Learner):
         if meant is None:
             choose = "add task=classification or task=regression"
             raise batch.fault(first, f"the label {shown(batch.y[first])} could be a class or a quantity: {choose}")
-        return meant
+        return self._require(meant, int(batch.lines[first]))
 
     def _would_guess(self, asked: Task | None) -> bool:
         return not (asked or self.spec.task) and len(self.tasks) > 1

@@ -1,5 +1,6 @@
 """Some rows of a table, as columns, and the batch that they become."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from passonce.data.batch import Batch, Notice
+from passonce.data.label_sets import as_lists, split
 from passonce.errors import BadInput, shown
 from passonce.readers.reading import REASONS, Parsed, Reading
 from passonce.readers.tables.schema import Schema
 from passonce.readers.text import messages
 from passonce.readers.text.reader import CompiledReader, borrowed, field_hashes
 from passonce.readers.text.spellings import normalised
-from passonce_kernels.arrays import Bytes, Ints
+from passonce_kernels.arrays import AS_LABEL, Bytes, Ints
 from passonce_kernels.parsing.table import FLOATS, NESTED, read_table
 
 BLOCK_CELLS = 250_000  # they fit one page of the reader
@@ -60,6 +62,8 @@ class Block:
         batch.x.met = (*self.schema.met, *batch.x.met)
         if totals := self._totals(batch, reading):
             parsed.batch, faults = batch.without(list(totals)), [*faults, *totals.values()]
+        if reading.multilabel and "label" in self.schema.roles:
+            parsed.batch.y = as_lists(parsed.batch.y)
         parsed.reasons = sorted(faults + parsed.reasons, key=lambda error: error.line or 0)[:REASONS]
         if faults and not reading.skip:
             raise parsed.reasons[0]
@@ -78,7 +82,7 @@ class Block:
         name_ends = list(accumulate(map(len, spelled), initial=0))
         floats, texts, table = [np.zeros(0)], [strings(NESTED, []).values], []
         for n, (at, _, role) in enumerate(used):
-            form, values = self.columns[at]
+            form, values = _as_json(self.columns[at]) if reading.multilabel and role >= AS_LABEL else self.columns[at]
             alike = floats if form == FLOATS else texts
             table.append((form, (len(alike) - 1) * rows, role, *hashes[n], *name_ends[n : n + 2]))
             alike.append(values)
@@ -134,6 +138,16 @@ class Block:
                 detail = f"a row starts with {shown(first)}, and was read as an example: is it a row of totals?"
                 batch.notices = [*batch.notices, Notice("rows", detail)]
         return found
+
+
+def _as_json(column: Column) -> Column:
+    """Cells of several labels as JSON, so that 1,234 is not taken for one number."""
+    if column.form in (FLOATS, NESTED):
+        return column
+    cells = column.values.to_pylist()
+    lists = {cell: split(cell.decode(errors="surrogateescape")) for cell in set(cells)}
+    texts = {cell: json.dumps(items).encode() if items else b"" for cell, items in lists.items()}
+    return strings(NESTED, [texts[cell] for cell in cells])
 
 
 def _fixed(buffer: Any) -> Bytes:

@@ -6,6 +6,7 @@ from typing import Any
 from passonce import limits
 from passonce.errors import BadInput, TooLarge, shown
 from passonce_kernels.parsing import faults
+from passonce_kernels.parsing.state import LIST_BYTES
 
 EXAMPLE = 'an example looks like {{"x": {{"age": 30}}, "y": 1}}'
 REASONS = {
@@ -31,8 +32,9 @@ REASONS = {
     faults.NO_X: f'there is no "x"; {EXAMPLE}',
     faults.BAD_LABEL: f"a label must be a finite number, a boolean or a valid string of at most {limits.LABEL_CHARS} "
     "characters, not {word}",
+    faults.BAD_LIST: f"a list of labels holds only strings and whole numbers, in at most {LIST_BYTES >> 10} KB",
     faults.BAD_ID: f"an id is a whole number or a valid string of up to {limits.ID_CHARS} characters, not {{word}}",
-    faults.TEXT_LABEL: "the label {word} is not one finite number; for text labels, use JSON or CSV",
+    faults.TEXT_LABEL: "the label {word} is not a finite number, nor a list like 3,17; for text, use JSON or CSV",
     faults.NO_PAIR: "expected index:value, such as 17:0.5, not {word}; for named features, use format=vw",
     faults.NO_BAR: "there is no | before the features; a line looks like: 1 | price:0.5 red",
     faults.LABEL_AT_BAR: "{word} touches the bar, which makes it a tag and leaves no label; put a space before the |",
@@ -81,8 +83,6 @@ def _hint(fault: int, rest: str, format: str) -> str:
         return ". This line is a Markdown fence: remove it"
     if fault == faults.NO_VALUE and re.match(r"-?(nan|inf)", rest, re.IGNORECASE):
         return "; numbers must be finite, and a missing one is null"
-    if fault == faults.BAD_LABEL and rest.startswith("["):
-        return ". An example has one label: for several, train one model for each"
     if fault in (faults.NO_VALUE, faults.NO_NAME) and rest.startswith(("]", "}")):
         return "; is there a comma too many?"
     if format == "ndjson" and (fault == faults.CUT_OFF or fault == faults.NO_OBJECT and rest.startswith("[")):

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import json
 import mmap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Features, Labels, Names
+from passonce.data.label_sets import as_lists, has_lists, storable
 from passonce.errors import BadInput, TooLarge, Unsupported
 from passonce.readers.reading import REASONS, TABLES, Parsed, Reading, too_large
 from passonce.readers.text import characters, messages, roles
@@ -18,7 +20,7 @@ from passonce.readers.text.spellings import Speller, normalised
 from passonce_kernels.arrays import Ints
 from passonce_kernels.parsing import state
 from passonce_kernels.parsing.json import examples
-from passonce_kernels.parsing.labels import FALSE_LABEL, TRUE_LABEL, WHOLE_LABEL
+from passonce_kernels.parsing.labels import FALSE_LABEL, LIST_LABEL, TRUE_LABEL, WHOLE_LABEL
 from passonce_kernels.parsing.lines.libsvm import read_libsvm
 from passonce_kernels.parsing.lines.vw import read_vw
 from passonce_kernels.parsing.naming import ROOT, hash_name
@@ -133,6 +135,8 @@ class CompiledReader:
         record, format, batch = self.record, self.reading.format, self._turn_page()
         if format in LINE_KERNELS:
             batch.x.sparse = np.ones(len(batch), bool)
+            if self.reading.multilabel or self.reading.undecided and not self.skip and has_lists(batch.y):
+                batch.y = as_lists(batch.y)
         if self.reading.columns:
             paths = self.roles[:, PATH].tolist()
             met = {path for path, stamp in zip(paths, self.roles[:, STAMP].tolist()) if stamp}
@@ -169,8 +173,21 @@ class CompiledReader:
         return [text[start:end] for start, end in zip(ends, ends[1:])]
 
 
-def _label(text: bytes) -> str | bool | int:
+def _label(text: bytes) -> Any:
+    if text[-1] == LIST_LABEL:
+        return _listed(text[:-1].decode(errors="surrogateescape"))
     return BOOLEANS[text] if text in BOOLEANS else int(text[:-1]) if text[-1] == WHOLE_LABEL else text.decode()
+
+
+def _listed(text: str) -> list[Any]:
+    try:
+        return [*map(storable, json.loads(text, parse_int=_whole) if text[0] == "[" else map(_whole, text.split(",")))]
+    except ValueError:
+        return [storable(None)]
+
+
+def _whole(digits: str) -> int | None:
+    return int(digits) if len(digits) < 50 else None
 
 
 def _extend(batch: Batch, page: Batch, room: int) -> Batch:

@@ -15,7 +15,7 @@ from passonce.server.http.messages import Request
 Options = Mapping[str, str]
 
 OWN_KEYS = ("x", "id", "min_version")
-QUERY_KEYS = ("model", "task", "explain", *OWN_KEYS, *readers.OPTIONS)
+QUERY_KEYS = ("model", "task", "explain", "quantiles", *OWN_KEYS, *readers.OPTIONS)
 MEDIA_TYPES = {
     "application/x-ndjson": "ndjson",
     "application/ndjson": "ndjson",

@@ -13,7 +13,10 @@ PARAMETERS: dict[str, tuple[str, Json]] = {
     "model": ("The model's name.", {"type": "string", "default": "default"}),
     "format": ("The body's format; by default its Content-Type, or else JSON.", {"type": "string", "enum": FORMATS}),
     "label": ("The field or column of flat records that is `y`.", {"type": "string"}),
-    "task": ("Needed when the first label is a whole number.", {"enum": ["classification", "regression", "choice"]}),
+    "task": (
+        "Needed when the first label is a whole number.",
+        {"enum": ["classification", "regression", "multilabel", "choice"]},
+    ),
     "on_error": ("Whether a bad row refuses the request, or is left out.", {"enum": ["fail", "skip"]}),
     "ignore": ("Columns to leave out, with commas between.", {"type": "string"}),
     "category": ("Columns that are categories, whatever they hold.", {"type": "string"}),
@@ -23,6 +26,7 @@ PARAMETERS: dict[str, tuple[str, Json]] = {
     "date_order": ("Whether a table's dates have the day or the month first.", {"enum": ["dmy", "mdy"]}),
     "delimiter": ("A table's delimiter: one character, `tab` or `space`.", {"type": "string"}),
     "explain": ("Also list the features that moved each prediction most.", {"type": "boolean"}),
+    "quantiles": ("For a regression, the quantiles to give, such as `0.05,0.95`.", {"type": "string"}),
     "min_version": ("Wait until the model has learned this many examples.", {"type": "integer"}),
     "id": ("Remember the example under this id, for a label that comes later.", {"type": "string"}),
     "x": ("The example's `x`, as JSON.", {"type": "string", "examples": ['"win a free prize"']}),
@@ -32,7 +36,7 @@ EXAMPLE: Json = {
     "type": "object",
     "properties": {
         "x": {"description": "Features by name, a text, or a list."},
-        "y": {"description": "The label: a string, a number or a boolean; for `crf`, a list of tags."},
+        "y": {"description": "The label: a string, a number or a boolean; for `multilabel` or `crf`, a list."},
         "weight": {"type": "number", "minimum": 0, "default": 1},
         "id": {"type": "string", "description": "Joins a prediction to a label that comes later."},
     },
@@ -105,13 +109,13 @@ LEARN = {
 }
 PREDICT_ONE = {
     "summary": "Predict one example",
-    "parameters": _query("x", "model", "id", "explain", "min_version"),
+    "parameters": _query("x", "model", "id", "explain", "quantiles", "min_version"),
     "responses": {"200": _reply("`y` is null while nothing has been learned.", PREDICTION)} | ERRORS,
 }
 PREDICT = {
     "summary": "Predict examples",
     "description": "The body is as for /learn, and labels are ignored. An example with an `id` is remembered.",
-    "parameters": _query("model", "explain", "min_version", *READING),
+    "parameters": _query("model", "explain", "quantiles", "min_version", *READING),
     "requestBody": {
         "required": True,
         "content": _json(EXAMPLES, text={"x": "a free prize"}, remembered={"id": "r1", "x": {"ad": "a7"}}),

@@ -12,6 +12,7 @@ from passonce import readers
 from passonce.data.batch import Batch, Labels, Notice
 from passonce.errors import BadInput, Conflict, Forbidden, TooLarge, Unavailable, shown
 from passonce.ingest.bodies import can_group
+from passonce.learners.base.intervals import levels_of
 from passonce.readers import Reading
 from passonce.server.http.messages import SMALL_BODY, Request
 from passonce.server.http.query import Options, Shared, query_of
@@ -29,6 +30,17 @@ class Predicted(NamedTuple):
     answers: list[Any]
     version: int
     doubts: list[list[Notice]]  # for each request
+
+
+class Extras(NamedTuple):
+    """What a request wants beside its answers."""
+
+    explain: bool = False
+    levels: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, options: Options) -> "Extras":
+        return cls(_explains(options), levels_of(options["quantiles"]) if "quantiles" in options else ())
 
 
 class Predicting:
@@ -72,9 +84,9 @@ class Predicting:
         self, shared: Shared, hosted: HostedModel, reading: Reading, bodies: list[bytes]
     ) -> list[Json]:
         batch, counts, singles = readers.read_many(bodies, reading)
-        ends, room = list(accumulate(counts, initial=0)), self.models.budget.room
-        found = _predict_now(hosted, batch, ends) or await asyncio.to_thread(
-            _predict_in_slices, hosted, batch, ends, room
+        ends, room, extras = list(accumulate(counts, initial=0)), self.models.budget.room, Extras.of(shared.options)
+        found = _predict_now(hosted, batch, ends, extras) or await asyncio.to_thread(
+            _predict_in_slices, hosted, batch, ends, room, extras
         )
         await self._remember(shared, batch, found)
         return [
@@ -83,13 +95,13 @@ class Predicting:
         ]
 
     async def _predict_alone(self, shared: Shared, data: bytes) -> Json:
-        hosted, explain = await self._get(shared.model), _explains(shared.options)
+        hosted, extras = await self._get(shared.model), Extras.of(shared.options)
         reading = self.models.reading(hosted.require_model(), shared.options, labelled=False)
 
         def work() -> tuple[readers.Parsed, Predicted]:
             parsed = readers.read(data, reading)
             encode, ends = not (parsed.single or parsed.batch.ids), [0, len(parsed.batch)]
-            return parsed, _predict_in_slices(hosted, parsed.batch, ends, self.models.budget.room, explain, encode)
+            return parsed, _predict_in_slices(hosted, parsed.batch, ends, self.models.budget.room, extras, encode)
 
         parsed, found = await self.models.off_loop(shared.size(data), work)
         await self._remember(shared, parsed.batch, found)
@@ -144,13 +156,13 @@ def _explains(options: Options) -> bool:
     return asked in ("true", "1")
 
 
-def _predict_now(hosted: HostedModel, batch: Batch, ends: list[int]) -> Predicted | None:
+def _predict_now(hosted: HostedModel, batch: Batch, ends: list[int], extras: Extras) -> Predicted | None:
     """Predict on the event loop, if the model is free and one time slice is enough."""
     if len(batch) > hosted.predicting.rows or not hosted.lock.take_if_free():
         return None
     try:
         began = time.thread_time()
-        answers = _answers(hosted, batch, False)
+        answers = _answers(hosted, batch, extras)
         hosted.predicting.record(len(batch), time.thread_time() - began)
         model = hosted.require_model()
         return Predicted(answers, model.version, doubts_by_request(model, batch, ends))
@@ -159,7 +171,7 @@ def _predict_now(hosted: HostedModel, batch: Batch, ends: list[int]) -> Predicte
 
 
 def _predict_in_slices(
-    hosted: HostedModel, batch: Batch, ends: list[int], room: int, explain: bool = False, encode: bool = False
+    hosted: HostedModel, batch: Batch, ends: list[int], room: int, extras: Extras, encode: bool = False
 ) -> Predicted:
     """The answers reflect at least the version given. Encoded, they take a fraction of the memory."""
     answers: list[Any] = []
@@ -167,7 +179,7 @@ def _predict_in_slices(
     for start, stop in hosted.predicting.slices(len(batch)):
         with hosted.lock:
             version = version if start else hosted.require_model().version
-            part = _answers(hosted, batch.slice(start, stop), explain)
+            part = _answers(hosted, batch.slice(start, stop), extras)
         text = msgspec.json.encode(part)
         if (size := size + len(text) * (1 if encode else 8)) > room:
             raise TooLarge(f"the reply would be too large: send at most {start:,} examples at once")
@@ -176,13 +188,13 @@ def _predict_in_slices(
         return Predicted(answers, version, doubts_by_request(hosted.require_model(), batch, ends))
 
 
-def _answers(hosted: HostedModel, batch: Batch, explain: bool) -> list[Json]:
+def _answers(hosted: HostedModel, batch: Batch, extras: Extras) -> list[Json]:
     model = hosted.require_model()
     if batch.input != model.learner.input:
         raise Conflict("the model was replaced by one that takes other input: predict again")
     if batch.bare is not None and batch.bare.any():
         raise batch.fault(int(batch.bare.argmax()), 'there is no "x" to predict from; a label goes to /learn')
-    return model.learner.predict(batch, explain) if len(batch) else []
+    return model.predict_batch(batch, *extras) if len(batch) else []
 
 
 def _worded(answers: list[Any], single: bool, version: int, doubts: list[Notice]) -> Json:

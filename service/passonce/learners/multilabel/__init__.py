@@ -1,0 +1,1 @@
+"""The task `multilabel`: an example has any number of labels."""
