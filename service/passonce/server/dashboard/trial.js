@@ -81,7 +81,7 @@ function rebuilt({ y, code, score, explanation }) {
   ];
 }
 
-function decided({ y, proba, score, std, explanation }) {
+function decided({ y, proba, score, std, base, explanation }) {
   const likeliest = Object.entries(proba ?? {})
     .sort((a, b) => b[1] - a[1])
     .slice(0, MOST_CLASSES);
@@ -102,5 +102,6 @@ function decided({ y, proba, score, std, explanation }) {
     ),
     h("p.note", explanation.length ? `What each feature added to ${unit}:` : "No feature moved this answer."),
     bars(explanation.slice(0, MOST_REASONS).map(reason)),
+    h("p.note", `With no features, ${unit} would be ${figure(base)}.`),
   ];
 }

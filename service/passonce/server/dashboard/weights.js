@@ -1,11 +1,12 @@
 // What a model has learned: its largest weights, or a dictionary's atoms.
 
 import { bars, h } from "./dom.js";
-import { figure } from "./words.js";
+import { chance, figure } from "./words.js";
 
 const MOST_ATOMS = 128;
+const MOST_FIELDS = 6;
 
-export function weightsPanel({ weights, atoms, grid, fields }) {
+export function weightsPanel({ weights, base = [], importance = [], atoms, grid, fields }) {
   if (atoms) {
     const drawn = atoms.slice(0, MOST_ATOMS).map((atom, n) => picture(atom, `atom ${n}`, { grid, fields }));
     const some = atoms.length > MOST_ATOMS ? `The first ${MOST_ATOMS} of ${atoms.length}. ` : "";
@@ -22,7 +23,10 @@ export function weightsPanel({ weights, atoms, grid, fields }) {
   const favoured =
     classes.size > 1 ? "favours the class beside it" : only === undefined ? "raises the prediction" : `favours ${only}`;
   const note = weights.length ? `A positive weight ${favoured}.` : "No feature has a weight yet.";
-  return [h("h2", "Largest weights"), h("p.note", note), bars(weights.map(row))];
+  const start = base.length === 1 ? ` They are added to a base of ${figure(base[0].weight)}.` : "";
+  const shares = importance.slice(0, MOST_FIELDS).map(({ field, share }) => ({ name: field, size: share, text: chance(share) }));
+  const fieldsPart = shares.length > 1 ? [h("p.note", "Each field's share of the answer, trees included:"), bars(shares, 1)] : [];
+  return [h("h2", "Largest weights"), h("p.note", weights.length ? note + start : note), bars(weights.map(row)), ...fieldsPart];
 }
 
 /** A signal as an image if it lies on a grid, or has no names and a square length; else as a profile. */

@@ -244,7 +244,7 @@ class Encoder:
         numbers = self.layout.numbers[1 : 1 + values.size]
         numbers["slot"], numbers["flag"], numbers["codes"][coded] = values, flags, codes
         numbers["centre"], numbers["scale"] = found.centres, found.scales
-        numbers["values"] = np.where(found.flagged & (found.present < SAMPLES), 0, SAMPLES)
+        numbers["values"] = np.where((found.flagged | found.usual) & (found.present < SAMPLES), 0, SAMPLES)
         numbers["deviations"] = np.where(found.deviations < SAMPLES, 0, found.deviations)
         numbers["flags_presence"] = found.flagged & ~found.usual
         numbers["zero_when_absent"] = self.layout.columns["zero_when_absent"][found.columns]
