@@ -20,7 +20,7 @@ def contexts(count, seed=0):
 
 def log(count, seed=0, chance=chance, xs=None, items=ITEMS):
     """Decisions of a policy that favours the later items."""
-    random, shares = np.random.default_rng(seed + 100), np.linspace(1, 3, len(items)) / (2 * len(items))
+    random, shares = np.random.default_rng(seed + 100), (np.linspace(1, 3, len(items)) / (2 * len(items))).tolist()
     return [
         {"x": x, "candidates": items, "choice": k, "probability": shares[k], "y": random.random() < chance(x, items[k])}
         for x, k in zip(xs or contexts(count, seed), random.choice(len(items), count, p=shares).tolist())

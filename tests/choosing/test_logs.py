@@ -35,7 +35,7 @@ def as_adf(made):
 
 
 def as_json(made):
-    return "".join(json.dumps(each, default=lambda value: value.item()) + "\n" for each in made)
+    return "".join(json.dumps(each) + "\n" for each in made)
 
 
 def run(*words):

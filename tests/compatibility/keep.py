@@ -11,6 +11,8 @@ from passonce import Model, readers
 from passonce.learners import LEARNERS
 from passonce.migrations import FORMAT
 from passonce.store import events
+from passonce.store.hosted.choices import decided
+from tests.choosing.games import log
 from tests.examples import batch_of, clicks, trained
 from tests.learners import streams
 from tests.store.stores import learn, opened, restore
@@ -21,6 +23,7 @@ SPECS = {name: {"learner": name} for name in LEARNERS} | {
     "auto-regression": {"task": "regression"},
     "auto-multilabel": {"task": "multilabel"},
     "auto-many_classes": {"task": "classification"},
+    "auto-choice": {"task": "choice"},
     "2sgd-lbfgs": {"learner": "2sgd", "hessian": "lbfgs"},
     "sag-penalty": {"learner": "sag", "penalty": "group"},
     "crf-hinge": {"learner": "crf", "loss": "hinge"},
@@ -33,6 +36,8 @@ def teach(model, examples):
 
 
 def stream_for(spec, count):
+    if spec.get("task") == "choice":
+        return log(count)
     if other := {"crf": streams.sentences, "dictionary": streams.signals}.get(spec.get("learner")):
         return other(count)
     if other := {"multilabel": streams.tagged, "classification": streams.products}.get(spec.get("task")):
@@ -41,6 +46,9 @@ def stream_for(spec, count):
 
 
 def outcome(model, probes):
+    if model.task == "choice":
+        answers = [model.choose(probe["x"], probe["candidates"]) for probe in probes]
+        return {"version": model.version, "probes": probes, "answers": answers}
     return {"version": model.version, "probes": probes, "answers": [model.predict([p["x"]])[0] for p in probes]}
 
 
@@ -81,8 +89,15 @@ def keep_data_folder(path):
         ]:
             store.submit("Live", event).result()
         store.submit("rival", events.Expire(0)).result()
+        offered = [{"id": f"r{n}", "x": each["x"], "candidates": each["candidates"]} for n, each in enumerate(log(3))]
+        chooser = Model(task="choice")
+        offers = readers.read(json.dumps(offered).encode(), chooser.reading(labelled=False)).batch
+        first, second = (decided(b, chooser.learner.choose(b, 0), 4e9, 0) for b in map(offers.slice, (0, 1), (1, 3)))
+        for event in events.Create({"task": "choice"}), first, events.Checkpoint(), second:
+            store.submit("offers", event).result()
         shutil.copytree(folder, path, ignore=shutil.ignore_patterns("lock"))
-        expected = {name: outcome(store.hosted(name).model, rows[-3:]) for name in store.names()}
+        probes = {"offers": offered}
+        expected = {name: outcome(store.hosted(name).model, probes.get(name, rows[-3:])) for name in store.names()}
     path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
 
 
