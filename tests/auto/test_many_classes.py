@@ -45,6 +45,15 @@ def test_titles_are_learned_in_the_memory_of_their_pairs():
     assert model.predict(best["feature"])["y"] == best["class"]
 
 
+def test_text_has_pairs_from_fewer_classes_and_cuts_change_no_bit():
+    x, cut = titles(y := drawn(40, 1600)), Model(task="classification")
+    for start in range(0, y.size, 230):
+        cut = Model.from_bytes(cut.to_bytes())
+        cut.learn(x[start : start + 230], y[start : start + 230])
+    assert cut.to_bytes() == taught(y).to_bytes() and error(cut, 40) < 0.01
+    assert cut.weights(1)["importance"] and "pairs" not in taught(drawn(16, 200)).describe()["size"]
+
+
 @pytest.mark.filterwarnings("ignore:.*field")
 @pytest.mark.parametrize("form", ["numbers", "categories", "sparse"])
 def test_so_are_other_features(form):
@@ -61,9 +70,9 @@ def test_so_are_other_features(form):
 
 def test_classes_that_become_many_late_keep_what_was_learned(monkeypatch):
     monkeypatch.setattr("passonce.learners.auto.ensemble.MOST_DENSE", 2**18)
-    model = taught(drawn(30, 2500))
+    model = taught(drawn(15, 2500))
     model.learn(titles(late := drawn(100, 1500, seed=1), seed=1), late)
-    assert error(model, 30) < 0.1 and error(model, 100) < 0.1
+    assert error(model, 15) < 0.1 and error(model, 100) < 0.1
     assert model.describe()["size"]["bytes"] < 4 * 2**20
     assert Model.from_bytes(model.to_bytes()).predict("w1 w2") == model.predict("w1 w2")
 

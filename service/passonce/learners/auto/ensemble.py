@@ -12,9 +12,9 @@ from passonce.learners.auto.filter.member import Filter
 from passonce.learners.auto.filter.survey import is_sparse
 from passonce.learners.base.member import Member, Problem, Run
 from passonce.learners.base.protocol import Guess, Part, Weight
-from passonce.learners.pairs.member import DENSE, MANY, ManyClasses
+from passonce.learners.pairs.member import DENSE, MANY, MANY_IN_TEXT, ManyClasses
 from passonce.state import State, Stored
-from passonce_kernels.arrays import Bytes, Floats, Rows
+from passonce_kernels.arrays import WORD, Bytes, Floats, Rows
 from passonce_kernels.auto.blend import in_units
 
 REVIEW, LATE_REVIEW, LATE = 256, 1024, 16_384  # examples between reviews, early and late; and when it is late
@@ -28,8 +28,9 @@ class Ensemble:
     def __init__(self, problem: Problem, others: Sequence[type[Member]], sample: Examples) -> None:
         """`others` join the base rate and the filter. The sample is looked at, but not learned."""
         self.many: ManyClasses | None = None
-        if many := sample.y.size and self._are_many(problem) and ManyClasses(problem, sample):
-            many.alone, many.sparse, self.many = True, is_sparse(sample), many
+        if sample.y.size and (self._are_many(problem) or self._are_many(problem, MANY_IN_TEXT) and _is_text(sample)):
+            self.many = many = ManyClasses(problem, sample)
+            many.alone, many.sparse = True, is_sparse(sample)
             sample = sample._replace(rows=many.common(sample.rows))
         self.problem, self.base_rate, self.filter = problem, BaseRate(problem, sample), Filter(problem, sample)
         members = [self.base_rate, self.filter, *(member(problem, sample) for member in others)]
@@ -111,7 +112,7 @@ class Ensemble:
         self.horizon = stored.count("horizon")
         stored.require(0 < self.t <= self.epoch_end and self.horizon, "epoch_end")
         if ManyClasses.name in stored:
-            stored.require(self._are_many(self.problem), ManyClasses.name)
+            stored.require(self._are_many(self.problem, MANY_IN_TEXT), ManyClasses.name)
             self._join()
         self.blend.restore(stored.part("blend"))
         for member in self.members:
@@ -139,8 +140,8 @@ class Ensemble:
             run.whole, run.rows = run.rows, self.many.common(run.rows)
 
     @staticmethod
-    def _are_many(problem: Problem) -> bool:
-        return problem.classes > MANY and not problem.options.plain
+    def _are_many(problem: Problem, most: int = MANY) -> bool:
+        return problem.classes > most and not problem.options.plain
 
     def _join(self) -> ManyClasses:
         self.many, size = ManyClasses(self.problem, Examples.none()), self.blend.weights.size
@@ -183,6 +184,11 @@ class Ensemble:
         self.blend.answer(run, margins, values, spreads, self.horizon)
         if spreads.size:
             in_units(self.base_rate.summary, values, spreads)
+
+
+def _is_text(sample: Examples) -> bool:
+    """Whether most of its entries are words. Trees would find little in it."""
+    return bool(2 * np.count_nonzero(sample.rows.kinds[sample.rows.columns] == WORD) > sample.rows.columns.size)
 
 
 def _until_review(t: int) -> int:

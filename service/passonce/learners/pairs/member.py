@@ -10,9 +10,10 @@ from passonce.learners.base.protocol import Part, Weight
 from passonce.learners.pairs.table import Pairs
 from passonce.state import State, Stored
 from passonce_kernels.arrays import CATEGORY, NUMBER, Bytes, Flags, Floats, Rows
+from passonce_kernels.auto.filter.design import MOST_EVIDENCE
 from passonce_kernels.pairs.classes import run_classes
 
-MANY = 64  # classes
+MANY, MANY_IN_TEXT = 64, MOST_EVIDENCE  # classes; the filter's own naive Bayes speaks for no more
 EARLY, DENSE = 512, 4096  # the first columns: any of them but a word may stay with the filter; and any dense number
 
 
