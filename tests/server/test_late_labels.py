@@ -15,8 +15,10 @@ ASKED = [{"id": f"r{n}", "x": row["x"]} for n, row in enumerate(ROWS)]
 TOLD = [{"id": f"r{n}", "y": row["y"]} for n, row in enumerate(ROWS)]
 
 
-def same_answers(service, name, rows):
-    return service.predict(name, ROWS[:20])["predictions"] == trained(rows).predict([row["x"] for row in ROWS[:20]])
+def same_answers(service, name, rows, **spec):
+    return service.predict(name, ROWS[:20])["predictions"] == trained(rows, **spec).predict(
+        [row["x"] for row in ROWS[:20]]
+    )
 
 
 def test_a_label_is_learned_once_and_survives_a_kill(serve):
@@ -32,11 +34,11 @@ def test_a_label_is_learned_once_and_survives_a_kill(serve):
 
 
 def test_ids_expire_to_the_default_oldest_first(service, name):
-    service.create(name, {"pending": {"seconds": 0.2, "default": False}})
+    service.create(name, {"pending": {"seconds": 0.2, "default": False}, "horizon": 400})
     service.learn(name, ROWS[:100])
     service.predict(name, ASKED[100:])
     service.reach(name, len(ROWS))
-    assert same_answers(service, name, ROWS[:100] + [row | {"y": False} for row in ROWS[100:]])
+    assert same_answers(service, name, ROWS[:100] + [row | {"y": False} for row in ROWS[100:]], horizon=400)
     assert service.http.post(f"/learn?model={name}", json=TOLD[100]).status_code == 422
 
 

@@ -30,6 +30,7 @@ def test_a_row_that_would_outgrow_the_memory_is_refused_before_it_is_journalled(
     def stored():
         return sum(path.stat().st_size for path in small.data.glob("models/wide/journal-*"))
 
+    small.create("wide", {"learner": "2sgd"})
     small.learn("wide", [{"x": {"a": n}, "y": f"c{n}"} for n in range(300)])
     before = stored()
     refusal = small.http.post("/learn?model=wide", json={"x": [1] * 30_000, "y": "c1"})
@@ -38,6 +39,7 @@ def test_a_row_that_would_outgrow_the_memory_is_refused_before_it_is_journalled(
 
 
 def test_one_row_cannot_take_much_however_much_there_is(service, name):
+    service.create(name, {"learner": "2sgd"})
     service.learn(name, [{"x": {"a": n}, "y": f"c{n}"} for n in range(800)])
     refusal = service.http.post(f"/learn?model={name}", json={"x": [1] * 30_000, "y": "c1"})
     assert refusal.status_code == 413 and "a row may add" in refusal.json()["detail"]
