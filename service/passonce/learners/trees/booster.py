@@ -123,6 +123,7 @@ class Booster:
             new._add(x[rows], y[rows], weights[rows], np.zeros((2, rows.size, base.size)), 0)
             if new.count == new.due:
                 new._grow(base, None)
+        new.past = new.grown, new.grown
         return new
 
     def state(self, width: int) -> State:
