@@ -188,3 +188,14 @@ def test_weights_and_explanations_add_up_to_the_answer_under_drift():
         assert expit(base + weights[f"side={side}"]) == pytest.approx(answer["proba"]["1"], abs=0.04)
         total = answer["base"] + sum(reason["effect"] for reason in answer["explanation"])
         assert expit(total) == pytest.approx(answer["proba"][str(answer["y"])])
+
+
+@pytest.mark.parametrize("count", [16, 40, 100])
+def test_a_young_regressions_std_is_about_the_size_of_its_errors(count):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(600, 3))
+    y = random.normal(x @ [3, 2, 0])
+    model = learned(x[:count], y[:count])
+    assert (
+        1 / 5 < np.mean([answer["std"] ** 2 for answer in model.predict(x[100:])]) / loss(model, x[100:], y[100:]) < 5
+    )

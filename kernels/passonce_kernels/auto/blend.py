@@ -196,7 +196,7 @@ def blend(
         found = out[i, :outputs]
         answer(quadratic.weights, margins, i, regression, found)
         if regression:
-            spreads[i] = progress.noise * (1 + beliefs[i].variance)
+            spreads[i] = progress.noise + min(progress.noise, beliefs[i].noise) * beliefs[i].variance
         if labels.size and labels[i].importance and not labels[i].wild:
             learn_label(quadratic, margins, i, found, beliefs[i].variance if regression else -1.0, labels[i])
             if progress.age % period == 0:

@@ -26,6 +26,7 @@ LEVELS, BANDS, PERIOD = 16, 8, 128  # levels and bands of predictions, which are
 BINS, UNIT, REACH = 128, 0.125, 7.5  # the bins are even in asinh(error / UNIT), from -REACH to REACH
 MEMORY, YOUTH = 16_000.0, 3.0  # examples; until then it is the age over this
 POOLED, NORMAL = 100.0, 10.0  # the examples that all bands count for in one; and that a bell curve counts for in those
+INFANCY = 32  # examples, whose errors come of knowing no scale yet, and say nothing of later ones
 LOW, HIGH = 0.05, 0.95
 STRETCH_RATE, MOST_STRETCH = 0.001, 1.5  # of its logarithm
 STEADY = 0.5  # a larger change in ln s_0 is believed
@@ -233,11 +234,12 @@ def learn_spread(
         weight = min(weight / max(gauge.usual_weight, 1e-100), 30.0)
         missed = (z < low or z > high) - (1 - HIGH + LOW)
         gauge.stretch = min(max(gauge.stretch + STRETCH_RATE * weight * missed, -MOST_STRETCH / 3), MOST_STRETCH)
-        gauge.square += weight / (30 + memory) * (min(max(size * size, 1e-6), 100.0) - gauge.square)
         logarithm = clip(math.log(deviations[i]), 750.0)
         gauge.slow += (logarithm - gauge.slow) / (memory if gauge.age > 1 else 1.0)
         gauge.fast += (logarithm - gauge.fast) / (min(memory, PERIOD) if gauge.age > 1 else 1.0)
-        learn_effects(spread, count, min(size / MEAN_SIZE, 8.0) - 1, weight)
+        if gauge.age > INFANCY:
+            gauge.square += weight / (30 + memory) * (min(max(size * size, 1e-6), 100.0) - gauge.square)
+            learn_effects(spread, count, min(size / MEAN_SIZE, 8.0) - 1, weight)
         spread.counts[band, min(int((clip(math.asinh(z / UNIT) / REACH, 1.0) + 1) * BINS / 2), BINS - 1)] += weight
 
         length = PERIOD if gauge.age > 2 * PERIOD else LEVELS

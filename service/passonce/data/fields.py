@@ -1,7 +1,7 @@
 """A model's table of fields: what each holds, how it is read, and what is odd about the fields of a request."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -132,7 +132,7 @@ class Fields:
                 described[field] = entry | ({"also": others} if others else {})
         return list(described.values())
 
-    def doubts(self, x: Features, labelled: bool) -> list[Notice]:
+    def doubts(self, x: Features, labelled: bool, roles: Mapping[str, str] | None) -> list[Notice]:
         """What is odd about these rows. While a model is young, new fields are to be expected in what it learns."""
         tables = self.vocabulary.tables
         if labelled and tables.counts[ROWS] < SETTLED_ROWS or not self.vocabulary.count:
@@ -145,8 +145,8 @@ class Fields:
         if unknown := x.names.fields_of(x.keys[columns == UNKNOWN]):
             fate = "is new to this model" if labelled else "was never learned, and is left out"
             notices.append(Notice("unknown_field", f"{_each(unknown)} {fate}"))
-        if lacked.size:
-            names = map(self.name, lacked.tolist())
+        ignored = {name.casefold() for name, role in (roles or {}).items() if role == "ignore"}
+        if names := [name for name in map(self.name, lacked.tolist()) if name.casefold() not in ignored]:
             notices.append(Notice("missing_field", f"{_each(names)} is missing, though the model nearly always had it"))
         if (misfits := x.keys[columns == MISFIT]).size:
             example = x.names.as_dict().get(int(misfits[0]), str(misfits[0]))

@@ -139,7 +139,7 @@ class Supervised(Learner):
         return answers
 
     def doubts(self, batch: Batch, labelled: bool, task: Task | None) -> list[Notice]:
-        notices, y, known = self.fields.doubts(batch.x, labelled), batch.y, self.classes.labels
+        notices, y, known = self.fields.doubts(batch.x, labelled, self.spec.columns), batch.y, self.classes.labels
         is_guess = self.guessed and self.classes if self.estimator else self._would_guess(task)
         if labelled and is_guess and (abs(y.numbers[0]) > 1 if len(batch) == 1 else (np.abs(y.numbers) > 1).any()):
             sent = [label for row in distinct(y.codes, y.numbers)[0].tolist() if (label := y[row]) is not None]

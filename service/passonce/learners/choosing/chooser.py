@@ -114,7 +114,7 @@ class Chooser(Learner):
 
     def doubts(self, batch: Batch, labelled: bool, task: Task | None) -> list[Notice]:
         """A context lacks its candidates' fields, so no field is missed."""
-        return [notice for notice in self.fields.doubts(batch.x.rows, labelled) if notice.kind != "missing_field"]
+        return [notice for notice in self.fields.doubts(batch.x.rows, labelled, None) if notice.kind != "missing_field"]
 
     def describe_fields(self) -> list[Json]:
         return self.fields.describe(coded=True)

@@ -97,7 +97,7 @@ class Multilabel(Learner):
         return self.estimator.predict(self.vocabulary.find(x))
 
     def doubts(self, batch: Batch, labelled: bool, task: Task | None) -> list[Notice]:
-        return self.fields.doubts(batch.x, labelled)
+        return self.fields.doubts(batch.x, labelled, self.spec.columns)
 
     def describe_fields(self) -> list[Json]:
         return self.fields.describe(bool(self.estimator.tabular))

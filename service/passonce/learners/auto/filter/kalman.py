@@ -13,6 +13,7 @@ from passonce_kernels.auto.filter.design import UNKNOWN, WEIGHT, Design
 from passonce_kernels.auto.filter.encoding import Layout
 from passonce_kernels.auto.filter.kalman import Posterior, run_filter
 from passonce_kernels.auto.filter.margins import LARGEST, copy_tail
+from passonce_kernels.auto.filter.scaling import SAMPLES
 from passonce_kernels.auto.filter.tail import CENTRING
 from passonce_kernels.auto.links import WILD
 from passonce_kernels.structured import Records
@@ -85,7 +86,8 @@ class Kalman(Runner):
     @np.errstate(over="ignore")
     def extrapolate(self, run: Run, layout: Layout) -> None:
         """The trend may go on past the clip, or stop there. It is followed as far as it stands out from the noise."""
-        rows = np.flatnonzero(run.design.examples["beyond"])
+        settled = layout.numbers["deviations"][run.design.examples["beyond"]] >= SAMPLES  # number 0 never is
+        rows = np.flatnonzero(settled)
         numbers, cuts = layout.numbers[run.design.examples["beyond"][rows]], run.design.examples["cut"][rows]
         tail, positions = self._tail(int(layout.tally["slots"][0]))[:, 0], layout.features["position"][numbers["slot"]]
         slopes = np.where(positions < 0, tail["mean"][numbers["slot"]], self.posterior.means[0, positions])
