@@ -12,7 +12,7 @@ from benchmarks.service import files
 from benchmarks.sets import Data, Part
 from passonce import Model
 
-FOREST_ROWS = 20_000  # that River's forest is timed on. It slows as it grows, so this favours it.
+FOREST_ROWS = 10_000  # that River's forest learns. It slows as it grows, so this favours its rate.
 SIZES = (300_000, 3_000_000)
 
 
@@ -30,15 +30,13 @@ def beside_peers(data: Data, folder: str) -> Iterator[list[object]]:
     settings = quality.tuned_settings("covtype", data)
     peer = report.best_of(1, lambda: boosting.fit(data, x, y, settings)).seconds
     yield ["LightGBM's final fit", peer, rows / peer, report.ratio(peer / own), quality.tuned_loss("covtype", data)]
-    forest = rivals.river_forest(data).on(data.train.take(range(FOREST_ROWS)))
-    rate = FOREST_ROWS / report.best_of(1, lambda: forest.learn(range(FOREST_ROWS))).seconds
-    yield [
-        "River's forest",
-        None,
-        rate,
-        report.ratio(rows / own / rate),
-        quality.peer_loss("covtype", data, "River's forest"),
-    ]
+    few = data._replace(train=data.train.take(range(FOREST_ROWS)), test=data.test.take(range(FOREST_ROWS)))
+    forest = rivals.river_forest(few)
+    online = forest.on(few.train)
+    rate = FOREST_ROWS / report.best_of(1, lambda: online.learn(range(FOREST_ROWS))).seconds
+    loss = rivals.loss(forest.on(few.test).predict(range(FOREST_ROWS)), few.test.y)
+    yield [f"River's forest, on {FOREST_ROWS:,} rows", None, rate, report.ratio(rows / own / rate), loss]
+    yield ["`auto`, on the same rows", None, None, None, quality.one_pass(few)]
 
 
 def made_up(rows: int) -> Part:
