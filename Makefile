@@ -34,6 +34,6 @@ $(BIN)/python:
 	touch $@
 
 .venv/.all: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[ray,sklearn,river,bench,dev]'
+	$(BIN)/pip install --quiet --editable '.[kafka,ray,sklearn,river,bench,dev]'
 	$(BIN)/python -m compileall -q kernels service clients
 	touch $@ .venv/.core

@@ -9,7 +9,7 @@ from pathlib import Path
 from redis import Redis
 
 from benchmarks import report, sets, tree_speed
-from benchmarks.service import files, load, peers
+from benchmarks.service import files, kafka, load, peers
 from benchmarks.service.load import Peer, running
 from tests.processes import Broker, Service
 
@@ -92,6 +92,7 @@ def main() -> None:
     data = report.parser(__doc__).parse_args().data
     header = ["work", "examples/s", "peer", "its examples/s", "ratio", "limit", "share of it"]
     report.table("Speed", header, (row for road in (from_a_file(data), over_http(), from_redis()) for row in road))
+    kafka.table()
     tree_speed.tables(data)
 
 

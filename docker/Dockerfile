@@ -6,7 +6,7 @@ COPY pyproject.toml README.md LICENSE /src/
 COPY kernels /src/kernels
 COPY service /src/service
 COPY clients /src/clients
-RUN pip install --no-cache-dir /src
+RUN pip install --no-cache-dir '/src[kafka]'
 
 USER 10001
 ENV PASSONCE_HOST=0.0.0.0 PASSONCE_DATA=/data PASSONCE_CACHE=/home/passonce/kernels

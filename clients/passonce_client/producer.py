@@ -1,7 +1,7 @@
 """Examples into a model's Redis stream."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any
 
 import redis
 from redis.backoff import ExponentialWithJitterBackoff
@@ -10,6 +10,7 @@ from redis.retry import Retry
 from passonce_client import bodies
 from passonce_client.errors import BadInput, Forbidden, PassonceError, Unauthorized, Unavailable, Unreachable
 from passonce_client.plans import FIRST_PAUSE, LONGEST_PAUSE
+from passonce_client.streams import BaseProducer
 
 ERRORS: list[tuple[Any, type[PassonceError]]] = [  # the first that fits
     (redis.AuthenticationError, Unauthorized),
@@ -20,7 +21,7 @@ ERRORS: list[tuple[Any, type[PassonceError]]] = [  # the first that fits
 ]
 
 
-class Producer:
+class Producer(BaseProducer):
     """Adds entries to `passonce:learn:MODEL`, and returns their ids. A server learns them when it comes to them.
 
     A retry may add an entry twice, so each has a key, and the server learns a key once. Options are further fields of
@@ -37,40 +38,8 @@ class Producer:
         except ValueError:  # its message may quote the password
             raise BadInput("a Redis URL looks like redis://:PASSWORD@HOST:6379/0, or rediss:// for TLS") from None
 
-    def learn(
-        self, x: Any, y: Any = None, weight: float | None = None, *, key: str | None = None, **options: Any
-    ) -> str:
-        """One example. Entries with the same `key` are learned once."""
-        return self._add(bodies.encode(bodies.example(x=x, y=y, weight=weight)), key, options)
-
-    def label(
-        self, id: str | int, y: Any, weight: float | None = None, *, key: str | None = None, **options: Any
-    ) -> str:
-        """The late label of what was predicted under this id."""
-        return self._add(bodies.encode(bodies.example(id=id, y=y, weight=weight)), key, options)
-
-    def learn_body(self, data: bytes | str, format: str, *, key: str | None = None, **options: Any) -> str:
-        """Examples in any format that the server reads, as one entry."""
-        return self._add(data, key, options | {"format": format})
-
-    def learn_many(
-        self, examples: Iterable[Mapping[str, Any]], *, batch: int = 1000, key: str | None = None, **options: Any
-    ) -> list[str]:
-        """Any number of `{"x": ..., "y": ...}`, in order, a batch an entry."""
-        key, ids = bodies.checked_key(key), []
-        for part in bodies.batches(examples, batch):
-            with bodies.placed(part, key):
-                ids.append(self.learn_body(part.data, "ndjson", key=f"{key}:{part.before}", **options))
-        return ids
-
     def close(self) -> None:
         self._redis.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _add(self, data: bytes | str, key: str | None, options: Mapping[str, Any]) -> str:
         fields: dict[Any, Any] = {"data": data, "key": bodies.checked_key(key), **bodies.spelled(options)}

@@ -280,7 +280,7 @@ class Model:
         keys = ("pending", "label", "columns", "decimal", "date_order", "table_width")
         inherited = {key: getattr(leader.spec, key) for key in keys if getattr(self.spec, key) is None}
         inherited |= {"exact_values": True} if leader.spec.exact_values else {}  # all that it learned was read so
-        self.spec = msgspec.structs.replace(self.spec, follows=None, **inherited)
+        self.spec = msgspec.structs.replace(self.spec, follows=None, topic=leader.spec.topic, **inherited)
         self.met |= leader.met
 
     def state(self) -> State:

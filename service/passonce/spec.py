@@ -12,6 +12,7 @@ Role = Literal["ignore", "category", "text", "weight", "id"]
 Decimal = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy"]
 MODEL_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}\Z"
+TOPIC_NAME = r"^[A-Za-z0-9_.-]{1,249}\Z"
 
 
 class PendingSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -31,6 +32,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     threshold: Annotated[float, Meta(ge=0, le=1)] | None = None  # the least probability of a positive, or of a label
     pending: PendingSpec | None = None
     follows: Annotated[str, Meta(pattern=MODEL_NAME)] | None = None
+    topic: Annotated[str, Meta(pattern=TOPIC_NAME)] | None = None  # in Kafka, in place of passonce.learn.NAME
     # How this model's data is read, unless a request says otherwise.
     label: str | int | None = None
     columns: dict[str, Role] | None = None

@@ -57,5 +57,5 @@ def with_flags(message: str) -> str:
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="passonce")
 def main() -> None:
-    """Learn from a stream in one pass, over HTTP, Redis or files."""
+    """Learn from a stream in one pass, over HTTP, Redis, Kafka or files."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no kernel uses BLAS, and its idle threads spin

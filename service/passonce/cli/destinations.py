@@ -1,4 +1,4 @@
-"""Files to a server, a request at a time, over HTTP or through Redis."""
+"""Files to a server, a request at a time, over HTTP or through a broker."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +18,7 @@ from passonce.readers.reading import nothing
 from passonce.readers.requests import FilePart
 from passonce.state import Json
 from passonce.training.sources import opened
+from passonce_client.streams import BaseProducer
 
 TIMEOUT = 600.0  # seconds: a kernel machine may take long over a request
 OF_WHOLE_FILES = ("numbers", "dates", "columns")  # warnings that the rest of a file may answer
@@ -77,8 +78,8 @@ class Http:
 class Stream:
     """Nobody answers an entry, and one bad row would take its whole entry to the dead letters: so each is read here."""
 
-    def __init__(self, url: str, name: str) -> None:
-        self.producer, self.model, self.unlabelled = passonce_client.Producer(url, name), Model(), 0
+    def __init__(self, producer: BaseProducer) -> None:
+        self.producer, self.model, self.unlabelled = producer, Model(), 0
 
     def remember(self, files: training.Files) -> None:
         pass

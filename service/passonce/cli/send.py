@@ -12,6 +12,9 @@ from passonce.cli.options import reading_options
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
 @click.option("--url", metavar="URL", help="The server, such as http://127.0.0.1:8000.")
 @click.option("--redis", metavar="URL", help="Or the Redis that it reads, such as redis://127.0.0.1:6379.")
+@click.option("--kafka", metavar="HOST:PORT[,...]", help="Or the Kafka brokers that it reads.")
+@click.option("--kafka-config", metavar="FILE", help="librdkafka's settings.  [env var: PASSONCE_KAFKA_CONFIG]")
+@click.option("--topic", help="With --kafka, the topic that the model's spec names, if any.")
 @click.option("--model", metavar="NAME", default="default", show_default=True)
 @click.option("--token", envvar="PASSONCE_TOKEN", show_envvar=True, help="The server's token.")
 @click.option(
@@ -24,6 +27,9 @@ def send(
     paths: Sequence[str],
     url: str | None,
     redis: str | None,
+    kafka: str | None,
+    kafka_config: str | None,
+    topic: str | None,
     model: str,
     token: str | None,
     task: str | None,
@@ -33,14 +39,24 @@ def send(
 
     They are read as `train` reads them, and give the same model. A FILE may be compressed; - is standard input.
     """
-    if bool(url) == bool(redis):
-        raise click.UsageError("give either --url or --redis")
+    if sum(map(bool, (url, redis, kafka))) != 1:
+        raise click.UsageError("give either --url or --redis or --kafka")
+    if (topic or kafka_config) and not kafka:
+        raise click.UsageError("--topic and --kafka-config need --kafka")
     with console.importing():
+        import passonce_client
         from passonce import training
         from passonce.cli import destinations
     with console.progress() as progress, destinations.own_errors():
         files = training.Files(paths, options, progress)
-        destination = destinations.Http(url, model, token) if url else destinations.Stream(redis or "", model)
+        destination: destinations.Destination
+        if url:
+            destination = destinations.Http(url, model, token)
+        elif kafka:
+            producer = passonce_client.KafkaProducer(kafka, model, topic=topic, config=kafka_config)
+            destination = destinations.Stream(producer)
+        else:
+            destination = destinations.Stream(passonce_client.Producer(redis or "", model))
         sender = destinations.Sender(files, destination, task)
         try:
             sender.send()

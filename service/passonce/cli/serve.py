@@ -20,6 +20,8 @@ def flag(name: str, **settings: Any) -> Any:
 @flag("redis", metavar="URL", help="Each model also learns from the stream passonce:learn:NAME.")
 @flag("shared", is_flag=True, help="Be one of several servers that use those streams as their common log.")
 @flag("trim", is_flag=True, help="Remove stream entries once they are safely stored.")
+@flag("kafka", metavar="HOST:PORT[,...]", help="Each model also learns from the topic passonce.learn.NAME.")
+@flag("kafka-config", type=click.Path(dir_okay=False, path_type=Path), help="librdkafka's settings, such as for SASL.")
 @flag("token", help="Require this bearer token.")
 @flag("predict-token", help="A second token, which may only predict.")
 @flag("no-auth", is_flag=True, help="If there is no token, still listen on any address.")
@@ -33,7 +35,7 @@ def flag(name: str, **settings: Any) -> Any:
 @flag("max-body", default=limits.BODY_BYTES // 2**20, type=click.IntRange(1, 1024), help="The largest body, in MB.")
 @flag("memory", type=click.IntRange(1), help="The budget of memory, in MB.  [default: the container's or machine's]")
 def serve(sync: str, max_body: int, memory: int | None, allow_host: tuple[str, ...], **flags: Any) -> None:
-    """Learn and predict over HTTP, and from Redis streams."""
+    """Learn and predict over HTTP, and from Redis streams and Kafka topics."""
     from passonce.server.settings import Settings
 
     flags |= {"memory": memory and memory * 2**20, "allow_host": tuple(" ".join(allow_host).replace(",", " ").split())}

@@ -48,6 +48,8 @@ class Scheduler:
             elif name not in self.consumers:
                 self.consumers[name], self._audited[name] = self.consumer_for(name), 0
                 self._active[name] = time.monotonic()
+                if len(self._watched) < WATCHED:  # so that it need not wait for the next round
+                    self._watched.add(name)
 
     def notices(self, name: str) -> list[Notice]:
         """An outage is the broker's, and is in its health."""

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 
 from passonce import files
-from passonce.errors import Conflict, NotFound, PassonceError, Unavailable
+from passonce.errors import BadInput, Conflict, NotFound, PassonceError, Unavailable
 from passonce.ingest.budget import Budget, memory_limit
 from passonce.ingest.consumer import Consumer
 from passonce.ingest.scheduler import Scheduler
@@ -32,6 +32,7 @@ from passonce.store.hosted.model import HostedModel
 from passonce.store.writer import Writer
 
 if TYPE_CHECKING:
+    from passonce.ingest.kafka.source import KafkaSource
     from passonce.replication.log import SharedLog
 
 log = logging.getLogger("passonce")
@@ -51,6 +52,9 @@ class Models:
         self.shared: SharedLog | None = None
         if settings.redis:
             self._connect_redis(settings.redis)
+        self.kafka: tuple[KafkaSource, Scheduler] | None = None
+        if settings.kafka:
+            self._connect_kafka(settings.kafka)
         self.ready = asyncio.Event()
         self._lanes = [ThreadPoolExecutor(4, "body") for _ in range(len(LANES) + 1)]
         self._compiled: set[bytes] = set()
@@ -67,6 +71,8 @@ class Models:
         for scheduler in self.schedulers:
             scheduler.stopping.set()
         self.store.close()
+        if self.kafka:
+            self.kafka[0].close()
 
     def off_loop(self, size: float, work: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         """Work on a body of this size in a thread. Small ones never queue behind large ones."""
@@ -118,10 +124,14 @@ class Models:
         """As JSON. It loads no model."""
         text, notices = self.store.require(name).describe(), list(self.shared.strangers if self.shared else ())
         notices += [notice for scheduler in self.schedulers for notice in scheduler.notices(name)]
-        if not notices:
+        if not (notices or self.kafka):
             return text
         description = msgspec.json.decode(text)
         description["warnings"] += [notice._asdict() for notice in notices]
+        if self.kafka:
+            source, scheduler = self.kafka
+            consumer = scheduler.consumers.get(name)
+            description["kafka"] = source.describe(name, consumer.lag if consumer else 0)
         return msgspec.Raw(msgspec.json.encode(description))
 
     def describe_all(self, names: list[str]) -> list[msgspec.Raw]:
@@ -201,6 +211,23 @@ class Models:
             self.schedulers.append(self.shared.scheduler)
         else:
             self._learn_from(source)
+
+    def _connect_kafka(self, servers: str) -> None:
+        import passonce_client
+
+        try:
+            from passonce_client import kafka  # it needs an extra
+
+            settings = kafka.Settings(servers, self.settings.kafka_config)
+        except passonce_client.PassonceError as error:
+            raise BadInput(error.detail) from None
+        from passonce.ingest.kafka.cluster import Cluster
+        from passonce.ingest.kafka.source import KafkaSource
+
+        source = KafkaSource(Cluster(settings), self.settings.max_body, lambda name: self.store.require(name).spec())
+        self._learn_from(source)
+        self.store.watchers.append(source.follow)
+        self.kafka = source, self.schedulers[-1]
 
     def _learn_from(self, source: Source) -> None:
         self.schedulers.append(Scheduler(source, lambda name: Consumer(source, self.store, name, self.budget)))

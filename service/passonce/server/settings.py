@@ -25,6 +25,8 @@ class Settings:
     host: str = "127.0.0.1"
     port: int = 8000
     redis: str | None = field(default=None, repr=False)
+    kafka: str | None = field(default=None, repr=False)
+    kafka_config: Path | None = None
     shared: bool = False
     trim: bool = False
     token: str | None = field(default=None, repr=False)
@@ -40,5 +42,8 @@ class Settings:
             raise BadInput(f"anyone who can reach {self.host} could change the models: give --token, or --no-auth")
         if self.predict_token and self.token in (None, "", self.predict_token):
             raise BadInput("--predict-token needs a different --token for the other routes")
+        if self.shared and self.kafka:
+            why = "each replica would interleave the partitions in its own way, and they would disagree"
+            raise BadInput(f"--shared cannot be used with --kafka: {why}")
         if (self.shared or self.trim) and not self.redis:
             raise BadInput("--shared and --trim need --redis")

@@ -21,13 +21,14 @@ export function modelItem(model, chosen) {
   return h("li", { key: name }, link);
 }
 
-export function heading({ name, spec, version, size, pending, metrics }) {
+export function heading({ name, spec, version, size, pending, metrics, kafka }) {
   const sizes = Object.entries(size).map(([of, n]) => (of === "bytes" ? bytes(n) : `${count(n)} ${spaced(of)}`));
   const facts = [
     spec.learner,
     `${count(version)} examples`,
     ...sizes.reverse(),
     pending > 0 && `${count(pending)} waiting for labels`,
+    kafka && (kafka.up ? `Kafka: ${count(kafka.lag)} records behind` : "Kafka does not answer"),
     "positive" in metrics && `positive class: ${metrics.positive}`,
   ];
   return [h("h1", name), h("p.note", facts.filter(Boolean).join(" · "))];

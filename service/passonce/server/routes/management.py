@@ -39,7 +39,7 @@ async def copy(models: Models, name: str, leader: str, keys: Json) -> None:
     It follows from before the leader's snapshot is taken, and holds on to those examples, so that it misses none.
     """
     taken = Conflict(f"{name!r} exists: delete it first, or choose another name for the copy")
-    empty = await asyncio.to_thread(patched, await models.model(leader), keys | {"follows": leader})
+    empty = await asyncio.to_thread(patched, await models.model(leader), keys | {"follows": leader, "topic": None})
     if models.store.exists(name) or not await create(models, name, msgspec.to_builtins(empty.spec)):
         raise taken
     await models.submit(name, events.Discard((await keep(models, name, "promotion", hold=True)).snapshot["id"]))

@@ -19,7 +19,8 @@ from passonce.store.hosted.model import Cursor, HostedModel
 
 WHOLE = -1  # in place of a part's number: the event as a whole
 DIGEST_BYTES = 2**19  # kept for each source
-LIVE_KEYS = ("pending", "horizon", "threshold", "follows", "label", "columns", "decimal", "date_order", "table_width")
+READING_KEYS = ("label", "columns", "decimal", "date_order", "table_width")
+LIVE_KEYS = ("pending", "horizon", "threshold", "follows", "topic", *READING_KEYS)
 
 
 class Kept(NamedTuple):
