@@ -11,14 +11,13 @@ from tests.kafka.brokers import Kafka
 from tests.processes import Service
 
 RUNS = 3
-BACKLOG_BYTES = 16 * 10**6  # the built-in cluster keeps little more
+PACKING = {"compression.type": "zstd", "linger.ms": 100}  # or the built-in cluster could not hold the backlog
 
 
 def table() -> None:
-    values = [json.dumps(example).encode() for example in sets.clicks(100_000).examples()]
-    values = values[: BACKLOG_BYTES // (20 + max(map(len, values)))]
+    values = [json.dumps(example).encode() for example in sets.clicks(200_000).examples()]
     topic, count = f"backlog-{secrets.token_hex(4)}", len(values)
-    with Kafka() as kafka, running(Service, "--kafka", kafka.address) as service:
+    with Kafka(PACKING) as kafka, running(Service, "--kafka", kafka.address) as service:
         kafka.produce(topic, values)
 
         def into_river() -> None:

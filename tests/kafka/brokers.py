@@ -21,6 +21,9 @@ input()
 
 
 class Kafka:
+    def __init__(self, producing=None):
+        self.producing = {"queue.buffering.max.messages": 10**6} | (producing or {})
+
     def __enter__(self):
         self.address, self.process = REAL, None
         if not REAL:
@@ -28,7 +31,7 @@ class Kafka:
             self.process = subprocess.Popen([sys.executable, "-c", HOST], **pipes)
             self.address = self.process.stdout.readline().strip()
         self.settings = {"bootstrap.servers": self.address, "log_level": 0}
-        self.producer = Producer(self.settings)
+        self.producer = Producer(self.settings | self.producing)
         return self
 
     def __exit__(self, *_):

@@ -45,6 +45,7 @@ class Reader:
         self._assigned: set[int] = set()
         self._place = Place()  # where the consumer is
         self._active = 0.0
+        self._count = 16  # it grows, since a new model learns its first read record by record
 
     def read(self, position: Position, topic: Topic | None) -> Read:
         """`topic` is the latest survey's, and may be a moment old."""
@@ -113,9 +114,10 @@ class Reader:
 
     def _consume(self, place: Place, seconds: float) -> tuple[list[Entry], Place]:
         """`consume` waits until it has all that was asked for, so the wait is for one record only."""
-        records = self.consumer.consume(MOST_RECORDS, 0)
+        records = self.consumer.consume(self._count, 0)
         if seconds and not records:
-            records = self.consumer.consume(1, seconds) + self.consumer.consume(MOST_RECORDS, 0)
+            records = self.consumer.consume(1, seconds) + self.consumer.consume(self._count, 0)
+        self._count = min(max(self._count, 4 * len(records)), MOST_RECORDS)
         name, entries, offsets, last = self.name, [], dict(place.offsets), {}
         for record in records:
             partition, offset = record.partition(), record.offset()
