@@ -99,7 +99,7 @@ def test_passes_reach_the_stated_optimum(learner, passes, name, outputs):
     model = fitted(x, y, weights, passes, learner=learner, loss=name, l2=0.05, window=10)
     np.testing.assert_allclose(predictions(model, x)[:, -outputs:], scores[:, -outputs:], atol=1e-4)
     restored = Model.from_bytes(model.to_bytes())
-    assert restored.learner.estimator.size()["kept_examples"] == 10
+    assert restored.learner.estimator.count == 10
     np.testing.assert_allclose(predictions(restored, x), predictions(model, x), atol=1e-12)
 
 
@@ -165,7 +165,7 @@ def test_long_rows_shorten_the_window(monkeypatch):
     monkeypatch.setattr(window, "ENTRIES", 1200)
     model = Model(learner="sag", l2=0.1)
     model.learn(*twins.problem("log", 1, 500, density=1))
-    assert model.describe()["size"]["kept_examples"] == 100
+    assert model.learner.estimator.count == 100
 
 
 def test_the_hinge_is_refused():

@@ -45,6 +45,7 @@ def test_a_token_guards_all_but_the_open_pages(guarded):
         for method in methods:
             found = [status(method, route.format(name="default", id="1"), t) for t in (None, "wrong", PREDICT_TOKEN)]
             wanted = {"/health": [200] * 3, "/ready": [200] * 3, "/predict": [401, 401, 200]}
+            wanted["/choose"] = [401, 401, 422]  # let in, but the body has no candidates
             assert found == wanted.get(route, [401, 401, 403]), route
 
 

@@ -23,7 +23,7 @@ def flag(name: str, **settings: Any) -> Any:
 @flag("kafka", metavar="HOST:PORT[,...]", help="Each model also learns from the topic passonce.learn.NAME.")
 @flag("kafka-config", type=click.Path(dir_okay=False, path_type=Path), help="librdkafka's settings, such as for SASL.")
 @flag("token", help="Require this bearer token.")
-@flag("predict-token", help="A second token, which may only predict.")
+@flag("predict-token", help="A second token, which may only predict and choose.")
 @flag("no-auth", is_flag=True, help="If there is no token, still listen on any address.")
 @flag("allow-host", multiple=True, metavar="NAME", help="With no token, also answer to this host name, or * for any.")
 @flag(
