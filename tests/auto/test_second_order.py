@@ -93,8 +93,8 @@ def test_shards_of_a_table_merge_into_about_one_stream(spec, regression, most):
     y = truth + random.normal(size=12_000) if regression else logistic(random, truth)
     one, many = learned(x[:9000], y[:9000], **spec), merged(x[:9000], y[:9000], 1024, **spec)
     assert loss(many, x[9000:], y[9000:]) < most * loss(one, x[9000:], y[9000:])
-    many.learn(x[:600], y[:600])
-    assert loss(many, x[9000:], y[9000:]) < most * loss(one, x[9000:], y[9000:])
+    many.learn(x[9000:9600], y[9000:9600])
+    assert loss(many, x[9600:], y[9600:]) < most * loss(one, x[9600:], y[9600:])
 
 
 @pytest.mark.parametrize(("classes", "most"), [(2, 1.2), (4, 1.3)])
