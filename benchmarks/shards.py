@@ -2,6 +2,7 @@
 
 import csv
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -58,9 +59,11 @@ def losses(data: Path, folder: Path) -> Iterator[list[object]]:
 
 
 def write_clicks(path: Path) -> None:
-    x, y = sets.clicks(CLICKS)
+    """Each copy is in another order, since a seed that saw the same rows twice would find that trees help."""
+    (x, y), shuffle = sets.clicks(CLICKS), random.Random(0).sample
+    rows = [[*row.values(), label] for row, label in zip(x, y)]
     with path.open("w", newline="") as file:
-        csv.writer(file).writerows([[*x[0], "y"], *[[*row.values(), label] for row, label in zip(x, y)] * COPIES])
+        csv.writer(file).writerows([[*x[0], "y"], *(row for _ in range(COPIES) for row in shuffle(rows, CLICKS))])
 
 
 def stages(path: Path) -> Iterator[list[object]]:
