@@ -32,7 +32,11 @@ def growth(learner: Learner, batch: Batch) -> int:
 
     if more(batch.x.keys.size, new) < SLIGHT:  # even if all of it were new
         return 0
+    keys = np.sort(batch.x.keys)  # np.unique would hash them, which is many times slower
+    keys = np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
+    if more(keys.size, new) < SLIGHT:
+        return 0
     if new and not learner.task and batch.y.numbers[0] % 1 > 0:  # the first label makes it a regression
         new = 0
     arrivals = len(learner.classes.encode(batch.y)[1]) if new else 0
-    return more(np.setdiff1d(batch.x.keys, learner.vocabulary.keys).size, arrivals)
+    return more(np.setdiff1d(keys, learner.vocabulary.keys, assume_unique=True).size, arrivals)
