@@ -225,7 +225,8 @@ def test_a_full_redis_is_read_and_trimmed_whatever_its_url_asks_for(serve, tmp_p
             broker.client.xadd("passonce:learn:default", {"data": "{}"})
         service = serve("--redis", f"{broker.url}/0?protocol=3&decode_responses=True", "--trim", *shared)
         service.reach("default", len(ROWS))
-        until(lambda: not broker.client.xlen("passonce:learn:default"))
+        left = len(ROWS) - 1 if shared else 0  # replicas trim early only until there is room
+        until(lambda: broker.client.xlen("passonce:learn:default") <= left)
         assert until(lambda: broker.client.xrange("passonce:dead:default"))[0][1][b"data"] == b"{broken"
         produce(broker, "default", ROWS[:1])
         service.reach("default", len(ROWS) + 1)
