@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from passonce.data.batch import Features, Notice
+from passonce.data.batch import Notice
+from passonce.data.features import Features
 from passonce.data.vocabulary import Vocabulary
 from passonce.errors import listed, shown
 from passonce.state import Json, grown

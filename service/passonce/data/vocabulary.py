@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from passonce.data.batch import Features, Names
+from passonce.data.features import Features, Names
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import (
     CASE_BITS,

@@ -11,7 +11,8 @@ import msgspec
 import numpy as np
 
 from passonce import limits
-from passonce.data.batch import Features, Labels
+from passonce.data.batch import Labels
+from passonce.data.features import Features
 from passonce.data.label_sets import storable
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers import matrices, text

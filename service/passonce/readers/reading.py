@@ -9,7 +9,8 @@ from typing import Any, Self, get_args
 import numpy as np
 
 from passonce import limits
-from passonce.data.batch import Batch, Features, Input, Labels, Names, Notice
+from passonce.data.batch import Batch, Input, Labels, Notice
+from passonce.data.features import Features, Names
 from passonce.data.fields import Fields, never_met
 from passonce.errors import BadInput, TooLarge, Unsupported, shown
 from passonce.readers.guesses import Guesses

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from passonce import limits, readers
-from passonce.data.batch import Batch, Features, Input, Label, Notice
+from passonce.data.batch import Batch, Input, Label, Notice
 from passonce.data.classes import Classes, belies, task_of
+from passonce.data.features import Features
 from passonce.data.fields import Fields
 from passonce.data.label_sets import has_lists, items_of
 from passonce.data.vocabulary import Vocabulary

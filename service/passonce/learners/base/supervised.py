@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from passonce import limits
-from passonce.data.batch import Batch, Faults, Features, Notice
+from passonce.data.batch import Batch, Faults, Notice
 from passonce.data.classes import Classes, belies, faults_at, label_faults, quantities, task_of
+from passonce.data.features import Features
 from passonce.data.fields import Fields
 from passonce.data.vocabulary import Vocabulary
 from passonce.data.warmup import Examples

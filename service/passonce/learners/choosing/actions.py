@@ -3,7 +3,9 @@
 import numpy as np
 
 from passonce import limits
-from passonce.data.batch import FIRST_ACTIONS, Decisions, Features, Names, gather
+from passonce.data.decisions import FIRST_ACTIONS, Decisions
+from passonce.data.features import Features, Names
+from passonce.data.offsets import gather
 from passonce.state import State, Stored
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from passonce import limits
-from passonce.data.batch import Batch, Faults, Tokens
+from passonce.data.batch import Batch, Faults
+from passonce.data.tokens import Tokens
 from passonce.errors import shown
 from passonce.learners.crf.tags import TagSet
 

@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from passonce import limits
-from passonce.data.batch import Batch, Faults, Features, Notice
+from passonce.data.batch import Batch, Faults, Notice
 from passonce.data.classes import Classes
+from passonce.data.features import Features
 from passonce.data.fields import Fields
 from passonce.data.label_sets import Sets
 from passonce.data.vocabulary import Vocabulary

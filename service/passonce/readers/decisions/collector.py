@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce import limits
-from passonce.data.batch import ALL_OFFERED, Batch, Decisions, Features, Labels
+from passonce.data.batch import Batch, Labels
+from passonce.data.decisions import ALL_OFFERED, Decisions
+from passonce.data.features import Features
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers import text
 from passonce.readers.guesses import Guesses

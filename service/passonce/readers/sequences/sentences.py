@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from passonce import limits
-from passonce.data.batch import Batch, Labels, Tokens
+from passonce.data.batch import Batch, Labels
+from passonce.data.tokens import Tokens
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers.reading import REASONS, Parsed, Reading
 
