@@ -228,7 +228,7 @@ class Model:
         if faults and not (task or self.task) and begins_with_list(counted.y):
             rest = counted.without(list(faults))
             if len(rest) and not begins_with_list(rest.y):  # so they would settle another task
-                raise counted.fault(min(faults), faults[min(faults)])
+                raise counted.first_fault(faults)
         if faults and counted is not batch:
             rows = np.flatnonzero(batch.weights).tolist()
             return {rows[row]: reason for row, reason in faults.items()}
@@ -243,7 +243,7 @@ class Model:
 
     def learn_batch(self, batch: Batch, *, task: Task | None = None) -> None:
         if faults := self.check(batch, task):
-            raise batch.fault(min(faults), faults[min(faults)])
+            raise batch.first_fault(faults)
         self.learn_checked(batch, task=task)
 
     def learn_checked(

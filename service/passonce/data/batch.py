@@ -106,6 +106,9 @@ class Batch:
     def fault(self, row: int, detail: str) -> BadInput:
         return BadInput(detail, int(self.lines[row]))
 
+    def first_fault(self, faults: Faults) -> BadInput:
+        return self.fault(row := min(faults), faults[row])
+
     def slice(self, start: int, stop: int) -> "Batch":
         """These rows, sharing memory with the whole."""
         stop = min(stop, len(self))

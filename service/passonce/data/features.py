@@ -35,7 +35,9 @@ class Names:
         return self._listed
 
     def only(self, keys: Keys) -> "Names":
-        used = np.flatnonzero(np.isin(self.keys, keys))
+        return self.take(np.flatnonzero(np.isin(self.keys, keys)))
+
+    def take(self, used: Ints) -> "Names":
         ends, at = gather(self.ends, used)
         return Names(self.keys[used], self.fields[used], self.about[used], ends, self.text[at])
 
@@ -88,6 +90,15 @@ class Features:
     names: Names
     sparse: Flags | None = None  # the rows in which what is absent is 0, and not missing; None when there are none
     met: tuple[str, ...] = ()  # the columns with a role that turned up, since an ignored one leaves no other trace
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.zeros(1, np.int64), np.zeros(0, np.uint64), np.zeros(0), Names.none())
+
+    def changes(self) -> list[int]:
+        """The rows at which sparse ones meet dense ones."""
+        sparse = self.sparse
+        return [] if sparse is None or sparse.all() else (np.flatnonzero(sparse[1:] != sparse[:-1]) + 1).tolist()
 
     def slice(self, start: int, stop: int) -> "Features":
         entries = slice(self.indptr[start], self.indptr[stop])

@@ -10,7 +10,7 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Input, Labels, Notice
-from passonce.data.features import Features, Names
+from passonce.data.features import Features
 from passonce.data.fields import Fields, never_met
 from passonce.errors import BadInput, TooLarge, Unsupported, shown
 from passonce.readers.guesses import Guesses
@@ -112,6 +112,11 @@ class Parsed:
     guesses: Guesses | None = None
     schema: Any = None  # a table's `Schema`
 
+    def add_skipped(self, other: "Parsed") -> None:
+        """Count what another reader of the same rows left out."""
+        self.skipped += other.skipped
+        self.reasons = sorted(self.reasons + other.reasons, key=lambda reason: reason.line or 0)[:REASONS]
+
     @property
     def spec_keys(self) -> dict[str, Any]:
         """What a table settled, for a model to remember."""
@@ -119,8 +124,7 @@ class Parsed:
 
 
 def nothing(notices: list[Notice]) -> Parsed:
-    x = Features(np.zeros(1, np.int64), np.zeros(0, np.uint64), np.zeros(0), Names.none())
-    return Parsed(Batch(x, Labels.of([]), np.zeros(0), np.zeros(0, np.int64), notices=notices))
+    return Parsed(Batch(Features.none(), Labels.of([]), np.zeros(0), np.zeros(0, np.int64), notices=notices))
 
 
 def remarks(guesses: Guesses | None, met: Collection[str], reading: Reading) -> list[Notice]:

@@ -14,11 +14,11 @@ from passonce.data.batch import Batch, Notice
 from passonce.errors import BadInput
 from passonce.learners.base import merging
 from passonce.model import Model
-from passonce.readers.reading import moved
+from passonce.readers.reading import REASONS, moved
 from passonce.training.order import LabelOrder
 from passonce.training.passes import Plan, remember, train
 from passonce.training.shards import Piece, cut
-from passonce.training.sources import MOST_REASONS, Files
+from passonce.training.sources import Files
 from passonce_kernels.arrays import Ints
 
 SEED_SOURCES = 16  # the seed takes the first rows of about this many pieces, in case the files are sorted
@@ -60,13 +60,10 @@ def are_sorted(model: Model, files: Files) -> bool:
 
 def train_in_shards(model: Model, files: Files, run: Runner, count: int | None = None) -> Model:
     """Teach a new model the files, and how to read more like them."""
-    if model.task == "choice":
-        raise BadInput("models that choose cannot be merged, so they cannot be learned in shards: leave out --ray")
     wanted = merging.settles_after(model.learner, model.spec.learner)
     shards = cut(files, files.readings(model), count)
     seeded = _learn_seed(model, files, [piece for shard in shards for piece in shard], wanted)
-    if model.task == "multilabel":
-        raise BadInput(merging.NO_SHARDS)
+    merging.settles_after(model.learner, model.spec.learner)  # the seed's rows may have settled another task
     if not model.version:  # something is wrong from the start, and an ordinary pass says what
         return train(model, files, Plan(shuffle=False)).model
     seed = Model.from_bytes(model.to_bytes())
@@ -113,11 +110,11 @@ def _learn_piece(model: Model, piece: Piece, seeded: Ints, report: PieceReport) 
         first, rows = rows, rows + len(parsed.batch)
         batch = parsed.batch.without((seeded[(first <= seeded) & (seeded < rows)] - first).tolist())
         faults = model.check(batch)
-        reasons = [batch.fault(row, faults[row]) for row in sorted(faults)[:MOST_REASONS]]
+        reasons = [batch.fault(row, faults[row]) for row in sorted(faults)[:REASONS]]
         if faults and not piece.reading.skip:
             raise reasons[0]
         report.skipped += parsed.skipped + len(faults)
-        report.reasons = (report.reasons + parsed.reasons + reasons)[:MOST_REASONS]
+        report.reasons = (report.reasons + parsed.reasons + reasons)[:REASONS]
         model.learn_checked(batch.without(list(faults)))
     report.lines = piece.lines
 
@@ -129,7 +126,7 @@ def _add_report(files: Files, report: PieceReport, lines_before: int) -> None:
         error.add_note(name)
         raise error
     files.skipped += report.skipped
-    files.reasons += [f"{name}, {moved(r, lines_before)}" for r in report.reasons[: MOST_REASONS - len(files.reasons)]]
+    files.reasons += [f"{name}, {moved(r, lines_before)}" for r in report.reasons[: REASONS - len(files.reasons)]]
     files.notices |= report.notices
 
 

@@ -30,7 +30,6 @@ UNPACKERS: dict[tuple[bytes, ...], Callable[..., Any]] = {
     tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ\0",): lzma.open,
 }
-MOST_REASONS = REASONS
 MOST_NOTICES = 50
 SLICE_ROWS = 4096  # a learner's answer for one row may hold a thousand classes
 FILE_SHIFT = 40  # a row's line number has its file's number above this bit, so that it outlasts a shuffle
@@ -131,9 +130,9 @@ class Files:
     def without(self, batch: Batch, faults: Faults) -> Batch:
         """The batch less its faulty rows, if rows may be skipped."""
         if faults and not self.skip:
-            raise batch.fault(min(faults), faults[min(faults)])
+            raise batch.first_fault(faults)
         self.skipped += len(faults)
-        for row in sorted(faults)[: MOST_REASONS - len(self.reasons)]:
+        for row in sorted(faults)[: REASONS - len(self.reasons)]:
             self._locate(error := batch.fault(row, faults[row]))
             self.reasons.append(f"{error.__notes__[0]}, {error}")
         return batch.without(list(faults))
@@ -148,7 +147,7 @@ class Files:
     def account_for(self, parsed: readers.Parsed, name: str, learned: Sequence[str] = ()) -> None:
         """Keep what a reader had to say. A table must share a column with the fields `learned`, or the first table."""
         self.skipped += parsed.skipped
-        self.reasons += [f"{name}, {error}" for error in parsed.reasons[: MOST_REASONS - len(self.reasons)]]
+        self.reasons += [f"{name}, {error}" for error in parsed.reasons[: REASONS - len(self.reasons)]]
         self.notice(parsed.batch.notices)
         self.met.update(parsed.batch.x.met if parsed.batch.input == "features" else ())
         if parsed.schema and parsed.schema is not self._schema:

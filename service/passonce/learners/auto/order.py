@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from passonce.data.offsets import gather
 from passonce.data.warmup import Examples
 from passonce.learners.base.structured import fields_of, restored, widened, within
 from passonce.state import State, Stored, grown
@@ -55,9 +56,7 @@ class SortedRows:
             np.random.PCG64(0).random_raw(self.shuffled), kind="stable"
         )  # NumPy never changes these bits
         indptr, columns, values, kinds = self.store.rows
-        lengths = indptr[order + 1] - indptr[order]
-        ends = np.append(0, lengths.cumsum())
-        at = np.repeat(indptr[order] - ends[:-1], lengths) + np.arange(ends[-1])
+        ends, at = gather(indptr, order)
         return Examples(Rows(ends, columns[at], values[at], kinds), self.store.y[order], self.store.weights[order])
 
     def rises_with(self, columns: Ints) -> bool:

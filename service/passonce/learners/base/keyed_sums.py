@@ -66,7 +66,14 @@ class KeyedSums:
     def _hold(self, keys: Keys, epochs: Indices, values: Singles, more: int = 0) -> None:
         used, most = keys.size, max(MOST_SUMS // values.shape[2], 2)
         room = max(min(1 << (used + more).bit_length(), most), used)
-        keys, epochs, values = (widened(array, 0, room - used) for array in (keys, epochs, values))
-        self.sums = Sums(np.zeros(2 << (room - 1).bit_length(), np.int32), keys, epochs, values, np.array([used, most]))
-        if used > 1:
-            index_entries(self.sums)
+        self.sums = indexed(keys, epochs, values, room, most)
+
+
+def indexed(keys: Keys, epochs: Indices, values: Singles, room: int, most: int) -> Sums:
+    """A table of these entries, with `room` for so many in all."""
+    used = keys.size
+    keys, epochs, values = (widened(array, 0, room - used) for array in (keys, epochs, values))
+    sums = Sums(np.zeros(2 << (room - 1).bit_length(), np.int32), keys, epochs, values, np.array([used, most]))
+    if used > 1:
+        index_entries(sums)
+    return sums

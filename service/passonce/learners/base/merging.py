@@ -14,13 +14,13 @@ from passonce.learners.base.supervised import Supervised
 from passonce.metrics.scores import ClassMetrics, QuantityMetrics
 from passonce_kernels.arrays import KINDS, Indices
 
-NO_SHARDS = "models of several labels cannot be merged, so they cannot be learned in shards: leave out --ray"
+UNMERGEABLE = {"multilabel": "models of several labels", "choice": "models that choose"}
 
 
 def settles_after(learner: Learner, name: str) -> int:
     """The examples that a seed should learn before it is forked."""
-    if learner.task == "multilabel":
-        raise BadInput(NO_SHARDS)
+    if which := UNMERGEABLE.get(learner.task or ""):
+        raise BadInput(f"{which} cannot be merged, so they cannot be learned in shards: leave out --ray")
     if not isinstance(learner, Supervised) or learner.estimator_type.settles_after is None:
         raise BadInput(f"{name} models cannot be merged, so they cannot be learned in shards: use auto, 2sgd or sgd")
     return learner.estimator_type.settles_after

@@ -74,7 +74,7 @@ class ClassScorer(Scorer):
 def _checked(batch: Batch, task: Task) -> Batch:
     batch = batch.counted()
     if faults := label_faults(batch.y, task):
-        raise batch.fault(min(faults), faults[min(faults)])
+        raise batch.first_fault(faults)
     return batch
 
 

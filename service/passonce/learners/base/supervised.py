@@ -357,9 +357,7 @@ class Supervised(Learner):
         if y is None:
             y, arrivals = self.classes.encode(batch.y)
             self.spellings.add(batch.y, self.classes)
-        sparse = batch.x.sparse
-        changes = [] if sparse is None or sparse.all() else (np.flatnonzero(sparse[1:] != sparse[:-1]) + 1).tolist()
-        for start, stop in pairwise(sorted({0, *arrivals, *changes, len(batch)})):
+        for start, stop in pairwise(sorted({0, *arrivals, *batch.x.changes(), len(batch)})):
             if start in arrivals:
                 if self.classes:
                     estimator.add_class()

@@ -4,14 +4,13 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.decisions import FIRST_ACTIONS, Decisions
-from passonce.data.features import Features, Names
-from passonce.data.offsets import gather
+from passonce.data.features import Features
 from passonce.state import State, Stored
 
 
 class Actions:
     def __init__(self) -> None:
-        self.rows = Features(np.zeros(1, np.int64), np.zeros(0, np.uint64), np.zeros(0), Names.none())
+        self.rows = Features.none()
 
     def __len__(self) -> int:
         return self.rows.indptr.size - 1
@@ -42,8 +41,5 @@ class Actions:
 
 def _in_order(rows: Features) -> Features:
     """With each name once, whichever batch it came in."""
-    names = rows.names
-    firsts = np.unique(names.keys, return_index=True)[1]
-    ends, at = gather(names.ends, firsts)
-    once = Names(names.keys[firsts], names.fields[firsts], names.about[firsts], ends, names.text[at])
+    once = rows.names.take(np.unique(rows.names.keys, return_index=True)[1])
     return Features(rows.indptr, rows.keys, rows.values, once, rows.sparse)

@@ -220,7 +220,7 @@ class Chooser(Learner):
 
     def _judge(self, batch: Batch) -> Losses:
         if faults := self.check(batch):
-            raise batch.fault(min(faults), faults[min(faults)])
+            raise batch.first_fault(faults)
         expected = np.hstack([_expected(x, found[REWARD]) for x, found in self._scored(batch)])
         return judged(expected, batch.x.probabilities, _rewards(batch))
 

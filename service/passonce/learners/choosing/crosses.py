@@ -3,12 +3,12 @@
 import numpy as np
 
 from passonce.data.vocabulary import Vocabulary
-from passonce.learners.base.structured import widened
+from passonce.learners.base.keyed_sums import indexed
 from passonce.state import Json, State, Stored, grown
 from passonce_kernels.arrays import Floats, Indices, Ints, Keys, Singles
 from passonce_kernels.choosing import crosses as compiled
 from passonce_kernels.choosing.crosses import CLOCK, FILTERS, GAUGES, KNOWN, LEARNED, WEIGHT, Filters, Offers
-from passonce_kernels.data.keyed_sums import MOST, USED, Sums, index_entries
+from passonce_kernels.data.keyed_sums import MOST, USED
 
 HALF_LIFE = 100_000  # decisions, after which a cross that was not learned counts half, in the choice of which to keep
 
@@ -83,11 +83,5 @@ class Crosses:
             self._hold(keys, stamps, values, wanted)
 
     def _hold(self, keys: Keys, stamps: Indices, values: Singles, more: int = 0) -> None:
-        used = keys.size
-        room = min(1 << (used + more).bit_length(), self.most)
-        keys, stamps, values = (widened(array, 0, room - used) for array in (keys, stamps, values))
-        self.table = Sums(
-            np.zeros(2 << (room - 1).bit_length(), np.int32), keys, stamps, values, np.array([used, room])
-        )
-        if used > 1:
-            index_entries(self.table)
+        room = min(1 << (keys.size + more).bit_length(), self.most)
+        self.table = indexed(keys, stamps, values, room, room)

@@ -236,7 +236,7 @@ def _tags_of(batch: Batch) -> list[Any]:
 
 def _refuse(batch: Batch, faults: Faults) -> None:
     if faults:
-        raise batch.fault(min(faults), faults[min(faults)])
+        raise batch.first_fault(faults)
 
 
 def _refuse_regression(task: Task | None) -> None:

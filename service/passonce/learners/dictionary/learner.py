@@ -141,7 +141,7 @@ def _metrics(sums: dict[str, float]) -> Json:
 
 def _signals(coder: Coder, batch: Batch) -> Floats:
     if faults := coder.layout.faults(batch):
-        raise batch.fault(min(faults), faults[min(faults)])
+        raise batch.first_fault(faults)
     return coder.layout.dense(batch.x)
 
 

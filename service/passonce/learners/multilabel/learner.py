@@ -158,11 +158,10 @@ class Multilabel(Learner):
     def _learn(self, batch: Batch, delays: Ints | None, again: bool) -> Iterator[tuple[slice, Floats, Flags]]:
         """Learn each run of rows, and yield its place, its guesses and its labels. One starts where a label first
         appears, and has NaN for it there; or where sparse rows meet dense ones."""
-        sets, sparse = Sets(batch.y), batch.x.sparse
+        sets = Sets(batch.y)
         numbers, arrivals = sets.encode(self.classes)
-        changes = [] if sparse is None else (np.flatnonzero(sparse[1:] != sparse[:-1]) + 1).tolist()
         steps = range(0, len(batch), RUN_CELLS // (len(self.classes) + sum(map(len, arrivals.values())) + 1))
-        for start, stop in pairwise(sorted({*steps, *arrivals, *changes, len(batch)})):
+        for start, stop in pairwise(sorted({*steps, *arrivals, *batch.x.changes(), len(batch)})):
             known, place, run = len(self.classes), slice(start, stop), batch.slice(start, stop)
             for label in arrivals.get(start, ()):
                 self.classes.add(label)
@@ -188,7 +187,7 @@ class SetScorer(Scorer):
             return
         sets, known = Sets(batch.y), len(self.learner.classes)
         if faults := sets.faults(self.classes, known + limits.CLASSES):
-            raise batch.fault(min(faults), faults[min(faults)])
+            raise batch.first_fault(faults)
         numbers, arrivals = sets.encode(self.classes)
         for label in (label for labels in arrivals.values() for label in labels):
             self.classes.add(label)

@@ -11,7 +11,7 @@ from passonce import limits
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers.decisions.collector import NAMED, Collector, Decision, check_count, checked_probability
 from passonce.readers.objects import ENCODER, JsonAlready
-from passonce.readers.reading import NO_LATE_LABELS, REASONS, Parsed, Reading
+from passonce.readers.reading import NO_LATE_LABELS, Parsed, Reading
 from passonce.readers.sequences.examples import checked_id, checked_weight
 from passonce.readers.text.framing import frames
 from passonce_client.values import plain
@@ -31,8 +31,7 @@ def read(blocks: Iterable[bytes], found: Collector) -> Iterator[Parsed]:
             else:
                 found.decisions.append(decision._replace(place=example.place) if example.position else decision)
         parsed = found.take(framed.single)
-        reasons = sorted(parsed.reasons + framed.reasons, key=lambda reason: reason.line or 0)
-        parsed.skipped, parsed.reasons = parsed.skipped + framed.skipped, reasons[:REASONS]
+        parsed.add_skipped(framed)
         yield parsed
 
 

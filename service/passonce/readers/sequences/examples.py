@@ -7,7 +7,7 @@ from typing import Any
 
 from passonce import limits
 from passonce.errors import BadInput, TooLarge, shown
-from passonce.readers.reading import REASONS, Parsed, Reading
+from passonce.readers.reading import Parsed, Reading
 from passonce.readers.sequences.sentences import TOO_LONG, Collector, utf8
 from passonce.readers.text.framing import frames
 
@@ -22,8 +22,7 @@ def read(blocks: Iterable[bytes], found: Collector) -> Iterator[Parsed]:
             except BadInput as error:
                 found.refuse(error, example.line, example.place)
         parsed = found.take(framed.single)
-        reasons = sorted(parsed.reasons + framed.reasons, key=lambda reason: reason.line or 0)
-        parsed.skipped, parsed.reasons = parsed.skipped + framed.skipped, reasons[:REASONS]
+        parsed.add_skipped(framed)
         yield parsed
 
 

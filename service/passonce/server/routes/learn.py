@@ -53,7 +53,7 @@ class Learning:
                 new and len(group) == 1 and not reading.skip
             )  # if it is sure to be refused, it leaves no name behind
             if event and alone and (faults := model.check(event.batch, task)):
-                raise event.batch.fault(min(faults), faults[min(faults)])
+                raise event.batch.first_fault(faults)
             return event, errors
 
         event, errors = await self.models.off_loop(shared.size(group[0].data), read)
