@@ -49,15 +49,13 @@ class Choosing:
         except NotFound as error:
             hosted, missing = HostedModel(shared.model), error
             hosted.install(Model())
-        parsed, answers, version, doubts = await self.models.off_loop(
-            len(data) > SMALL_BODY, self._answer, hosted, shared, data
-        )
+        parsed, answers, version, doubts = await self.models.off_loop(len(data), self._answer, hosted, shared, data)
         if rows := [row for row, id_ in enumerate(parsed.batch.ids or ()) if id_ is not None]:
             if shared.read_only:
                 raise Forbidden(shared.read_only)
             if missing:
                 await self.models.submit(shared.model, Create({"task": "choice"}))
-            await self._remember(shared.model, parsed.batch, rows, answers, version, len(data) > SMALL_BODY)
+            await self._remember(shared.model, parsed.batch, rows, answers, version, len(data))
         elif missing:
             raise missing
         reply = {**answers[0]} if parsed.single and not parsed.skipped else {"choices": answers}
@@ -80,10 +78,10 @@ class Choosing:
             return parsed, answers, version, model.doubts(parsed.batch)
 
     async def _remember(
-        self, name: str, batch: Batch, rows: list[int], answers: list[Json], version: int, large: bool
+        self, name: str, batch: Batch, rows: list[int], answers: list[Json], version: int, size: int
     ) -> None:
         named = batch if len(rows) == len(batch) else batch.take(np.array(rows))
         made = named, [answers[row] for row in rows], time.time(), version
-        event = await self.models.off_loop(True, decided, *made) if large else decided(*made)
+        event = await self.models.off_loop(size, decided, *made) if size > SMALL_BODY else decided(*made)
         for row, repeated in zip(rows, await self.models.submit(name, event)):
             answers[row] |= repeated
