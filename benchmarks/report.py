@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
-IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
+FIGURES = Path(__file__).resolve().parent.parent / "docs" / "figures"
 KEPT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "passonce-benchmarks")
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # Okabe and Ito's
 STYLE = {
@@ -31,7 +31,7 @@ STYLE = {
 def parser(description: str | None, needs_data: bool = False) -> argparse.ArgumentParser:
     """A parser with `--data`, to which a benchmark may add arguments of its own."""
     made = argparse.ArgumentParser(description=description)
-    about = "a folder of public data sets, laid out as docs/data.md says"
+    about = "a folder of public data sets, laid out as docs/benchmarks/data.md says"
     made.add_argument("--data", type=Path, metavar="DIR", required=needs_data, help=about)
     return made
 
@@ -80,7 +80,7 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
 
 @contextmanager
 def plot(name: str, columns: int = 1, rows: int = 1, **options: Any) -> Iterator[Any]:
-    """Matplotlib axes (an array of them, for several panels), which end up in docs/images/NAME.png."""
+    """Matplotlib axes (an array of them, for several panels), which end up in docs/figures/NAME.png."""
     import matplotlib
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
@@ -94,9 +94,9 @@ def plot(name: str, columns: int = 1, rows: int = 1, **options: Any) -> Iterator
             if axes.get_legend_handles_labels()[0] and not axes.get_legend():
                 axes.legend()
         pixels, shape = FigureCanvasAgg(figure).print_to_buffer()
-    IMAGES.mkdir(parents=True, exist_ok=True)
-    Image.frombytes("RGBA", shape, pixels).convert("RGB").quantize(128).save(IMAGES / f"{name}.png", optimize=True)
-    print(f"\nThe plot is docs/images/{name}.png")
+    FIGURES.mkdir(parents=True, exist_ok=True)
+    Image.frombytes("RGBA", shape, pixels).convert("RGB").quantize(128).save(FIGURES / f"{name}.png", optimize=True)
+    print(f"\nThe plot is docs/figures/{name}.png")
 
 
 def _cell(value: object) -> str:

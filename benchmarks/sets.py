@@ -1,4 +1,4 @@
-"""The public data sets of docs/data.md, with fixed splits, and made-up stand-ins for when there is no data folder.
+"""The public data sets of docs/benchmarks/data.md, with fixed splits, and made-up stand-ins for when they are absent.
 
 `model.learn(*load(name, folder).train)` works for every set. `Part.x` is a float array, a CSR matrix (whose columns
 count from 0), or a list of texts, of dicts, or of sentences. `Part.y` is an array of 0 and 1, of class numbers or of
@@ -68,10 +68,10 @@ class Data(NamedTuple):
 
 
 def load(name: str, folder: str | Path) -> Data:
-    """A set of `SETS`, from a folder laid out as docs/data.md says."""
+    """A set of `SETS`, from a folder laid out as docs/benchmarks/data.md says."""
     kind, source, read = SETS[name]
     if not (path := Path(folder, source)).exists():
-        raise SystemExit(f"{path} is missing: docs/data.md says where to get {name}")
+        raise SystemExit(f"{path} is missing: docs/benchmarks/data.md says where to get {name}")
     label_type = {"binary": np.int64, "multiclass": np.int64, "regression": np.float64}.get(kind)
     train, test = (
         part._replace(y=np.asarray(part.y, label_type)) if part and label_type else part for part in read(path)

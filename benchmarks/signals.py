@@ -1,4 +1,4 @@
-"""The pictures and figures of docs/dictionaries.md: atoms of a photograph, denoising, and novelty among sensors."""
+"""Experiments with `dictionary`: atoms of a photograph, denoising, and novelty among sensors."""
 
 from pathlib import Path
 

@@ -17,7 +17,7 @@ from passonce import limits
 from tests.processes import PASSONCE
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {str(path.relative_to(ROOT)): path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 PASSING = re.compile(r"\d{8}T\d{6}-[0-9a-f]{8}|\d{4}-\d\d-\d\dT[\d:.+]+|\b\d{13}-\d+\b")  # ids and times
 DECIMAL = re.compile(r"(-?\d+\.\d+(?:e-?\d+)?)")
 
@@ -95,7 +95,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_stated_limits_are_the_real_ones():
-    stated = PAGES["operations.md"].read_text()
+    stated = PAGES["docs/operations.md"].read_text()
     counts = limits.NESTING, limits.ROW_FEATURES, limits.CLASSES, limits.MODELS, limits.IDEMPOTENCY_KEYS
     sizes = limits.BODY_BYTES, limits.BATCH_BYTES, limits.SNAPSHOT_BYTES, limits.PENDING_BYTES, limits.STATE_BYTES
     for figure in [*(f"{count:,}" for count in counts), *(f"{size >> 20:,} MB" for size in sizes)]:
