@@ -8,16 +8,18 @@ import numpy as np
 
 from passonce.data.decisions import Decisions
 from passonce.data.features import Features
+from passonce.data.images import Images
 from passonce.data.offsets import join_flags
 from passonce.data.tokens import Tokens
 from passonce.errors import BadInput
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Flags, Floats, Indices, Ints
 
-Input = Literal["features", "tokens", "decisions"]
+Input = Literal["features", "tokens", "decisions", "images"]
 Label = str | bool | int | float | list[Any]
 Faults = dict[int, str]  # what is wrong, by row
-INPUTS: dict[Input, Any] = {"features": Features, "tokens": Tokens, "decisions": Decisions}
+INPUTS: dict[Input, Any] = {"features": Features, "tokens": Tokens, "decisions": Decisions, "images": Images}
+INPUT_OF = {kind: input for input, kind in INPUTS.items()}
 
 
 class Notice(NamedTuple):
@@ -83,7 +85,7 @@ class Labels:
 
 @dataclass(slots=True)
 class Batch:
-    x: Any  # Features, Tokens or Decisions, whichever the learner's `input` names
+    x: Any  # of the type in INPUTS that the learner's `input` names
     y: Labels
     weights: Floats  # finite and not negative
     lines: Ints  # where each row began in its body or file, from 1
@@ -96,12 +98,12 @@ class Batch:
 
     @property
     def input(self) -> Input:
-        return "features" if isinstance(self.x, Features) else "tokens" if isinstance(self.x, Tokens) else "decisions"
+        return INPUT_OF[type(self.x)]
 
     @property
     def nbytes(self) -> int:
         """Roughly how much memory its rows take."""
-        return 32 * len(self) + 16 * int(self.x.indptr[-1])
+        return 32 * len(self) + (1 if isinstance(self.x, Images) else 16) * int(self.x.indptr[-1])
 
     def fault(self, row: int, detail: str) -> BadInput:
         return BadInput(detail, int(self.lines[row]))

@@ -1,0 +1,1 @@
+"""What is done to pixels before a learner sees them."""
