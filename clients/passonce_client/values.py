@@ -1,18 +1,23 @@
 """What a Python value means. The library and the client both ask here, so a model reads it alike by either road."""
 
+import base64
 import dataclasses
 import datetime
 import decimal
 import enum
+import io
 import math
 import numbers
 import uuid
 from collections.abc import Mapping
 from typing import Any
 
+SIGNATURES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg"}
+PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16", "I;16B")
+
 
 def plain(value: Any) -> Any:
-    """The nearest thing that JSON has. Raises `ValueError` if there is none. NumPy and pandas are never imported."""
+    """The nearest thing that JSON has. Raises `ValueError` if there is none. Nobody's types are imported."""
     if value is None or type(value) in (str, int, bool):
         return value
     if isinstance(value, enum.Enum):
@@ -35,6 +40,10 @@ def plain(value: Any) -> Any:
         if math.isinf(value):
             raise ValueError("numbers must be finite; a missing one is None or NaN")
         return None if math.isnan(value) else float(value)
+    if isinstance(value, bytes) and (media := media_type(value)):
+        return f"data:{media};base64,{base64.b64encode(value).decode()}"
+    if hasattr(value, "getexif"):
+        return plain(_as_png(value))
     if isinstance(value, str | bytes | uuid.UUID):
         return value.decode() if isinstance(value, bytes) else str(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -47,6 +56,22 @@ def plain(value: Any) -> Any:
 def is_named_row(value: Any) -> bool:
     """Whether it is a pandas Series with names for its values, such as `frame.iloc[0]`."""
     return hasattr(value, "iloc") and value.ndim == 1 and any(isinstance(name, str) for name in value.index)
+
+
+def media_type(data: bytes) -> str | None:
+    """If these bytes begin as an image that a server takes."""
+    return next((media for signature, media in SIGNATURES.items() if data[: len(signature)] == signature), None)
+
+
+def _as_png(picture: Any) -> bytes:
+    """A Pillow image, with the tag that tells which way is up."""
+    file, mode = io.BytesIO(), picture.mode
+    fit = picture if mode in PNG_MODES else picture.convert("I;16" if mode.startswith("I") else "RGBA")
+    try:
+        fit.save(file, "PNG", exif=picture.getexif() or None, compress_level=1)
+    except OSError as error:
+        raise ValueError(f"the image is damaged: {error}") from None
+    return file.getvalue()
 
 
 def _name(key: Any) -> str:

@@ -167,9 +167,13 @@ class Model:
     # What follows works on batches, for the service and the command line.
 
     def takes(self, input: Input) -> bool:
-        """A model that has no task yet takes decisions too, and they make it one that chooses."""
+        """A new model may take decisions or images too, and the first of those makes it a model of them."""
         if input == self.learner.input:
             return True
+        if input == "images":
+            return self._is_fresh and self.spec.learner in learners.OF_IMAGES
+        if self.learner.input == "images":
+            return False
         return input == "decisions" and not self.task and self.spec.learner in learners.CHOOSERS
 
     def settle(self, input: Input) -> None:
@@ -182,8 +186,20 @@ class Model:
             raise BadInput('this model does not choose among candidates: use another, with "task": "choice"')
         return cast("Chooser", self._learner_of("decisions"))
 
+    @property
+    def _is_fresh(self) -> bool:
+        return not self.version and self.learner.input == "features"
+
     def _learner_of(self, input: Input) -> Learner:
-        return self.learner if input == self.learner.input else learners.build(self.spec, choosing=True)
+        if input == self.learner.input:
+            return self.learner
+        self._require(input)
+        return learners.of_images(self.spec) if input == "images" else learners.build(self.spec, choosing=True)
+
+    def _require(self, input: Input) -> None:
+        if not self.takes(input):
+            advice = ": use a new model, of the learner convnet, lasvm or reader" if input == "images" else ""
+            raise BadInput(f"these examples were read as {input}, and this model takes {self.learner.input}{advice}")
 
     def _learner_for(self, batch: Batch, task: Task | None) -> Learner:
         """A first label that is a list makes a model with no task one of several labels."""
@@ -193,9 +209,8 @@ class Model:
         return self._learner_of(batch.input)
 
     def predict_batch(self, batch: Batch, explain: bool = False, levels: Sequence[float] = ()) -> list[Json]:
-        return (
-            self.learner.predict_quantiles(batch, levels, explain) if levels else self.learner.predict(batch, explain)
-        )
+        learner = self._learner_of(batch.input)
+        return learner.predict_quantiles(batch, levels, explain) if levels else learner.predict(batch, explain)
 
     def reading(self, options: Mapping[str, str] | None = None, labelled: bool = True) -> readers.Reading:
         """How to read examples for this model, given a request's options."""
@@ -206,6 +221,7 @@ class Model:
             labelled,
             input,
             can_choose,
+            self._is_fresh,
             fields and fields.vocabulary.finished,
             learner.token_columns,
             *options.items(),
@@ -214,6 +230,7 @@ class Model:
             reading = readers.Reading.of(self.spec, input, options, labelled, fields)
             reading = reading.but(undecided=True) if can_choose and labelled and input == "features" else reading
             reading = reading.but(token_columns=self.learner.token_columns) if reading.input == "tokens" else reading
+            reading = reading.but(fresh=self._is_fresh and input == "features", kept_pixels=learner.kept_pixels)
             if len(readings) >= MOST_READINGS:
                 readings.clear()
             readings[key] = reading
@@ -221,8 +238,7 @@ class Model:
 
     def check(self, batch: Batch, task: Task | None = None) -> Faults:
         """The rows that cannot be learned. Raises `BadInput` if none can, for a reason that is no one row's."""
-        if not self.takes(batch.input):
-            raise BadInput(f"these examples were read as {batch.input}, and this model takes {self.learner.input}")
+        self._require(batch.input)
         counted = batch.counted()
         faults = self._learner_for(counted, task).check(counted, task) if len(counted) else {}
         if faults and not (task or self.task) and begins_with_list(counted.y):
@@ -285,7 +301,8 @@ class Model:
 
     def state(self) -> State:
         spec = msgspec.to_builtins(self.spec)
-        parts = {"learner": self.learner.state(), "curve": self.history.state()}
+        parts: State = {"learner": self.learner.state(), "curve": self.history.state()}
+        parts |= {"input": "images"} if self.learner.input == "images" else {}
         return {"spec": spec, "version": self.version, "notices": self.notices, "met": sorted(self.met), **parts}
 
     @classmethod
@@ -299,6 +316,8 @@ class Model:
         model.met = stored.value("met", set[str])
         if stored.part("learner").state.get("task") == "choice" and model.takes("decisions"):
             model.settle("decisions")
+        if "input" in stored and model.takes("images"):
+            model.settle("images")
         if stored.part("learner").state.get("task") == "multilabel" and model.spec.learner in learners.OF_SETS:
             model.learner = model.learner if model.task else learners.of_sets(model.spec)
         model.learner.restore(stored.part("learner"))

@@ -100,9 +100,9 @@ def read_entries(
 
 
 def _settled(reading: Reading, batch: Batch) -> Reading:
-    """The first body tells whether a new model chooses, so the others are read alike."""
-    return reading.but(input=batch.input, undecided=False) if reading.undecided else reading
+    """The first body tells what input a new model takes, so the others are read alike."""
+    return reading.but(input=batch.input, undecided=False, fresh=False) if reading.fresh else reading
 
 
 def can_group(reading: Reading) -> bool:
-    return reading.format == "json" and reading.input == "features" and not reading.skip
+    return reading.format == "json" and reading.input == "features" and not (reading.skip or reading.fresh)

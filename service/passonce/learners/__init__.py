@@ -28,6 +28,7 @@ LEARNERS = {
 }
 CHOOSERS = ("auto", "linear")  # those that can do the task `choice`
 OF_SETS = ("auto", "linear")  # and `multilabel`
+OF_IMAGES = {"auto": "convnet"}  # what these become if their first example is an image
 
 
 def parse_spec(spec: object) -> Spec:
@@ -51,6 +52,10 @@ def build(spec: Spec, choosing: bool = False) -> Learner:
         return of_sets(spec)
     chosen = _class_of(spec.learner)
     return Supervised(spec, chosen) if issubclass(chosen, Estimator) else chosen(spec)
+
+
+def of_images(spec: Spec) -> Learner:
+    return _class_of(OF_IMAGES[spec.learner])(spec)
 
 
 def of_sets(spec: Spec) -> Learner:

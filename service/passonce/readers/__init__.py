@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from passonce.data.batch import Batch
 from passonce.errors import BadInput
-from passonce.readers import decisions, objects, sequences, streaming, text
+from passonce.readers import decisions, images, objects, sequences, streaming, text
 from passonce.readers.reading import OPTIONS, TABLES, Parsed, Reading, remarks
 
 __all__ = ["OPTIONS", "Parsed", "Reading", "from_python", "read", "read_many", "stream"]
@@ -14,6 +14,8 @@ __all__ = ["OPTIONS", "Parsed", "Reading", "from_python", "read", "read_many", "
 
 def read(data: bytes, reading: Reading) -> Parsed:
     """A whole body. A bad row raises `BadInput` with its line, or with `reading.skip` is left out."""
+    if (reading := images.fitted(reading, data)).input == "images":
+        return images.read(data, reading)
     if (reading := decisions.fitted(reading, data)).input == "decisions":
         return decisions.read(data, reading)
     if reading.input == "tokens":
@@ -42,6 +44,8 @@ def stream(file: IO[bytes], reading: Reading, head: bytes = b"") -> Iterator[Par
 
     If `file` is only a later part of a table, `head` is that table's start.
     """
+    if (reading := images.fitted_to_file(reading, file)).input == "images":
+        return images.stream(file, reading)
     if (reading := decisions.fitted_to_file(reading, file)).input == "decisions":
         return decisions.stream(file, reading)
     return sequences.stream(file, reading) if reading.input == "tokens" else streaming.stream(file, reading, head)
@@ -51,6 +55,8 @@ def from_python(x: Any, y: Any, weight: Any, reading: Reading) -> Parsed:
     """One example (a dict, a text or a vector) or many (an iterable of those, a matrix or a frame)."""
     if reading.input == "decisions":
         raise BadInput("this model chooses among candidates: call choose and learn_decisions")
+    if reading.input == "images" or reading.fresh and images.objects.are_in(x):
+        return images.objects.read(x, y, weight, reading.of_images())
     if reading.input == "tokens":
         return sequences.from_python(x, y, weight, reading)
     reading = reading if y is None or reading.label is None else reading.but(labels_apart=True)

@@ -58,12 +58,12 @@ def with_targets(parsed: Parsed, y: Any, weight: Any, reading: Reading) -> Parse
     return parsed
 
 
-def _is_set(y: Any, x: Features, reading: Reading) -> bool:
+def _is_set(y: Any, x: Any, reading: Reading) -> bool:
     """Whether it is the labels of a lone example. Unless sets are expected, a list of one is a column of labels,
     and so is a list as long as a vector, which was meant for a column too."""
     if not isinstance(y, list | tuple):
         return isinstance(y, set | frozenset)
-    if any(isinstance(item, SETS) for item in y):
+    if not isinstance(x, Features) or any(isinstance(item, SETS) for item in y):
         return False
     return reading.multilabel or len(y) != 1 and (bool(x.names.keys.size) or len(y) != x.keys.size)
 
@@ -83,7 +83,7 @@ def labels_of(y: Any, rows: int, single: bool) -> Labels:
     if isinstance(column, np.ndarray) and column.dtype.kind in "iuf" and not _are_long(column):
         labels = Labels(column.astype(np.float64), np.full(rows, -1, np.int32), [])
     else:
-        labels = Labels.of([_label(label, row) for row, label in enumerate(column, 1)])
+        labels = Labels.of([checked_label(label, row) for row, label in enumerate(column, 1)])
     if math.isinf(labels.numbers[0]) if rows == 1 else np.isinf(labels.numbers).any():
         raise BadInput("a label must be finite", int(np.isinf(labels.numbers).argmax()) + 1)
     return labels
@@ -109,7 +109,7 @@ def _are_long(numbers: np.ndarray) -> bool:
     return numbers.dtype.kind != "f" and bool((np.abs(numbers.astype(np.float64)) >= 2**53).any())
 
 
-def _label(label: Any, line: int) -> Any:
+def checked_label(label: Any, line: int | None) -> Any:
     try:
         if isinstance(label, SETS) and isinstance(items := plain(label), list):
             return [*map(storable, items)]

@@ -53,6 +53,8 @@ class Reading:
     multilabel: bool = False  # whether labels are sets, so that a cell lists them, and an empty one has none
     labels_apart: bool = False  # whether the labels come beside the rows, so that any among them are ignored
     undecided: bool = False  # whether the model has learned nothing, and would take decisions as well
+    fresh: bool = False  # likewise for images
+    kept_pixels: int = limits.KEPT_PIXELS  # of one image
     room: int = limits.BATCH_BYTES  # what a body may take once read
     fields: Fields | None = field(default=None, compare=False)  # the model's, where a frame's types leave a doubt
     _variants: dict[object, "Reading"] = field(default_factory=dict, init=False, compare=False, repr=False)
@@ -62,6 +64,9 @@ class Reading:
         if (key := tuple(changes.items())) not in self._variants:
             self._variants[key] = replace(self, **changes)
         return self._variants[key]
+
+    def of_images(self) -> "Reading":
+        return self.but(input="images", undecided=False, fresh=False)
 
     @property
     def settled(self) -> tuple[str | None, ...]:

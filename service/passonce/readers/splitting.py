@@ -21,6 +21,7 @@ PATIENCE = 0.05  # seconds that a slow pipe gets to fill a block
 TOO_LONG = f"one example may take at most {limits.BODY_BYTES >> 20} MB"
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 HEAD_BYTES = 2**22  # of a table, which settle its encoding and its header
+GLANCE = 2**16  # the bytes that tell what kind of input a new model is sent
 SIGHT = 2**16  # the bytes on each side of a shard's start that are looked at
 BLANK_LINE = re.compile(rb"(?s).*(?:\n[ \t]*\r?\n|\r[ \t]*\r(?=[^\n]))")  # up to the last one
 
@@ -53,6 +54,20 @@ def from_utf16(blocks: Iterable[bytes], final: bool = True) -> Iterator[bytes]:
         decoder.decode(b"", final)
     except UnicodeError:
         raise BadInput("this starts as UTF-16 text but is damaged; save it as UTF-8") from None
+
+
+def glance(file: IO[bytes]) -> bytes:
+    """The next bytes, which stay unread. Of a pipe, only what has come."""
+    if not is_on_disk(file):
+        return file.peek(GLANCE) if hasattr(file, "peek") else b""
+    start, head = file.tell(), file.read(GLANCE)
+    file.seek(start)
+    return head
+
+
+def head_in_utf8(data: bytes) -> bytes:
+    head = bytes(data[:GLANCE])
+    return head.decode("utf-16", "ignore").encode() if head[:2] in UTF16_MARKS else head
 
 
 def head_of(file: IO[bytes]) -> bytes:

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from passonce import limits
 from passonce.data.batch import Batch, Faults, Input, Notice
 from passonce.data.fields import Fields
 from passonce.data.vocabulary import Vocabulary
@@ -29,6 +30,7 @@ class Learner(ABC):
 
     spec_type: ClassVar[type[Spec]] = Spec
     input: ClassVar[Input] = "features"
+    kept_pixels: ClassVar[int] = limits.KEPT_PIXELS  # if its input is images: larger ones are reduced as they are read
     fields: Fields | None = None
     supervised: ClassVar[bool] = False  # whether a row's label is one class or one quantity
     revisits = False  # whether it keeps examples, so that later passes are `revisit` and not `relearn`

@@ -1,7 +1,6 @@
 """Contexts with their candidates, and logs of what was chosen: from JSON, Vowpal Wabbit's text and Python."""
 
 import io
-import re
 from collections.abc import Iterable, Iterator
 from typing import IO
 
@@ -13,42 +12,29 @@ from passonce.readers.decisions.collector import Collector
 from passonce.readers.decisions.examples import from_python, offer_from_python
 from passonce.readers.decisions.vw import whole_decisions
 from passonce.readers.reading import REASONS, Parsed, Reading, too_large
+from passonce.readers.records import first_tokens
 
 __all__ = ["fitted", "fitted_to_file", "from_python", "offer_from_python", "read", "stream", "whole_decisions"]
 
-BLOCK, HEAD = 2**18, 2**16
+BLOCK = 2**18
 READERS = {"json": examples.read, "ndjson": examples.read, "vw": vw.read}
-JSON_TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)\s*(:)?|[{}]')
 
 
 def fitted(reading: Reading, data: bytes) -> Reading:
     """For a model that is `undecided`, a reading of decisions if that is what the data begins with."""
-    are_decisions = reading.undecided and reading.label is None and _are_in(bytes(data[:HEAD]), reading.format)
+    are_decisions = reading.undecided and reading.label is None and _are_in(data, reading.format)
     return reading.but(input="decisions", undecided=False) if are_decisions else reading
 
 
 def fitted_to_file(reading: Reading, file: IO[bytes]) -> Reading:
-    """As `fitted`. Of a pipe it sees only what has come."""
-    if not reading.undecided or reading.format not in READERS:
-        return reading
-    if not splitting.is_on_disk(file):
-        return fitted(reading, file.peek(HEAD) if hasattr(file, "peek") else b"")
-    start, head = file.tell(), file.read(HEAD)
-    file.seek(start)
-    return fitted(reading, head)
+    return fitted(reading, splitting.glance(file)) if reading.undecided and reading.format in READERS else reading
 
 
 def _are_in(head: bytes, format: str) -> bool:
-    head = head.decode("utf-16", "ignore").encode() if head[:2] in splitting.UTF16_MARKS else head
+    head = splitting.head_in_utf8(head)
     if format == "vw":
         return vw.are_in(head)
-    depth = 0
-    for token in JSON_TOKEN.finditer(head) if format in READERS and b'"candidates"' in head else ():
-        if depth == 1 and token.groups() == (b'"candidates"', b":"):
-            return True
-        if not (depth := depth + (token[0] == b"{") - (token[0] == b"}")):
-            break
-    return False
+    return format in READERS and b'"candidates"' in head and (1, b'"candidates"', True) in first_tokens(head)
 
 
 def read(data: bytes, reading: Reading) -> Parsed:

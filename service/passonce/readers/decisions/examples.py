@@ -12,7 +12,7 @@ from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers.decisions.collector import NAMED, Collector, Decision, check_count, checked_probability
 from passonce.readers.objects import ENCODER, JsonAlready
 from passonce.readers.reading import NO_LATE_LABELS, Parsed, Reading
-from passonce.readers.sequences.examples import checked_id, checked_weight
+from passonce.readers.records import checked_id, checked_weight
 from passonce.readers.text.framing import frames
 from passonce_client.values import plain
 

@@ -8,7 +8,8 @@ from passonce import limits
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers import splitting
 from passonce.readers.reading import Parsed, Reading, position
-from passonce.readers.sequences.sentences import NOT_UTF8, TOO_LONG, Collector
+from passonce.readers.records import NOT_UTF8
+from passonce.readers.sequences.sentences import TOO_LONG, Collector
 
 DOCUMENT_START = b"-DOCSTART-"
 COMMENT = re.compile(rb"# *([\w.]+ += |new(doc|par)\b)")  # in a file without tabs, where # may be a token too

@@ -9,19 +9,19 @@ from passonce import limits
 from passonce.data.batch import Batch, Labels
 from passonce.data.tokens import Tokens
 from passonce.errors import BadInput, TooLarge, shown
-from passonce.readers.reading import REASONS, Parsed, Reading
+from passonce.readers.reading import Parsed, Reading
+from passonce.readers.records import NOT_UTF8, Refusals
 
 TOO_LONG = f"a sentence may have at most {limits.SENTENCE_TOKENS:,} tokens, in {limits.SENTENCE_BYTES >> 20} MB of text"
-NOT_UTF8 = "the text is not UTF-8; save it as UTF-8"
 SENTENCE = 'x is a list of tokens, each a string or a list of strings, such as ["Ada", "left"]'
 TAGS = 'y is a list of strings, a tag for each token, such as ["B-PER", "O"]'
 
 
-class Collector:
+class Collector(Refusals):
     def __init__(self, reading: Reading) -> None:
         if any(role in ("category", "text") for _, role in reading.columns):
             raise BadInput("tokens are read as they are: leave out category= and text=")
-        self.reading = reading
+        super().__init__(reading)
         self._turn()
 
     def add(self, line: int, x: Any, y: Any, weight: float = 1.0, id_: str | None = None) -> None:
@@ -38,14 +38,6 @@ class Collector:
         tokens = len(cells) // max(columns, 1)
         self.rows.append((line, tokens, columns, None if y is None else self._tags(y), weight, id_))
         self.cells += cells
-
-    def refuse(self, error: BadInput, line: int, place: str = "") -> None:
-        """Leave a sentence out if that is allowed. The fault is on this line, unless it names its own."""
-        error = type(error)(place + error.detail, error.line or line)
-        if not self.reading.skip:
-            raise error from None
-        self.skipped += 1
-        self.reasons += [error][: REASONS - len(self.reasons)]
 
     def take(self, single: bool = False) -> Parsed:
         lines, tokens, columns, tags, weights, ids = zip(*self.rows) if self.rows else [()] * 6
@@ -67,8 +59,7 @@ class Collector:
         self.rows: list[tuple[int, int, int, list[str] | None, float, str | None]] = []
         self.cells: list[bytes] = []
         self.known_tags: dict[str, str] = {}  # so that each is checked, and held, once
-        self.reasons: list[BadInput] = []
-        self.skipped = 0
+        self.skipped, self.reasons = 0, []
 
     def _tags(self, y: Any) -> list[str]:
         if not isinstance(y, list | tuple):

@@ -190,7 +190,7 @@ def _predict_in_slices(
 
 def _answers(hosted: HostedModel, batch: Batch, extras: Extras) -> list[Json]:
     model = hosted.require_model()
-    if batch.input != model.learner.input:
+    if batch.input != model.learner.input and (batch.input != "images" or model.version):
         raise Conflict("the model was replaced by one that takes other input: predict again")
     if batch.bare is not None and batch.bare.any():
         raise batch.fault(int(batch.bare.argmax()), 'there is no "x" to predict from; a label goes to /learn')

@@ -49,8 +49,10 @@ def learn(hosted: HostedModel, event: Learn) -> list[Json | PassonceError]:
 
 def remember(hosted: HostedModel, event: Remember) -> None:
     model, batch = hosted.require_model(), event.batch
-    if batch.input != model.learner.input:
+    if not model.takes(batch.input):
         raise Conflict("the model was replaced by one that takes other input: predict again")
+    with hosted.lock:
+        model.settle(batch.input)
     wait(hosted, batch, event.served, event.time, event.version, batch)
 
 

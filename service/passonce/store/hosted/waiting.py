@@ -48,8 +48,10 @@ class Waiting:
                 half = slice(rows[0], rows[-1] + 1)
                 self.add(batch.take(rows), served[half], times[half], fed[half])
             return
+        if self.entries and next(iter(self.entries.values())).group.batch.input != batch.input:
+            self.remove(list(self.entries), 0)  # they were asked of a new model, which has since settled on this input
         group = Group(batch)
-        costs = (1000 + 50 * np.diff(batch.x.indptr)).tolist()
+        costs = (1000 + (2 if batch.input == "images" else 50) * np.diff(batch.x.indptr)).tolist()
         replaced = []
         for row, id_ in enumerate(batch.ids or ()):
             assert id_ is not None
@@ -69,8 +71,9 @@ class Waiting:
         found: dict[int, Entry] = {}
         used: set[str | None] = set()
         for row, (id_, bare) in enumerate(zip(batch.ids, batch.bare.tolist())):
-            if bare and id_ is not None and id_ in self.entries and id_ not in used:
-                found[row] = self.entries[id_]
+            entry = self.entries.get(id_) if bare and id_ is not None and id_ not in used else None
+            if entry and entry.group.batch.input == batch.input:
+                found[row] = entry
             elif bare:
                 faults[row] = f"the id {shown(id_)} waits for no label: it is unknown, labelled already or expired"
             used.add(id_)
