@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from passonce.errors import BadInput, shown
+from passonce.learners.base.images import ImageClassifier, ImageEstimator
 from passonce.learners.base.protocol import Estimator, Learner
 from passonce.learners.base.supervised import Supervised
 from passonce.spec import Spec
@@ -51,6 +52,8 @@ def build(spec: Spec, choosing: bool = False) -> Learner:
     if spec.task == "multilabel" and spec.learner in OF_SETS:
         return of_sets(spec)
     chosen = _class_of(spec.learner)
+    if issubclass(chosen, ImageEstimator):
+        return ImageClassifier(spec, chosen)
     return Supervised(spec, chosen) if issubclass(chosen, Estimator) else chosen(spec)
 
 

@@ -1,16 +1,23 @@
 """An estimator's guesses as the predictions that users get, and those predictions as guesses again."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
 from passonce.data.classes import Classes
-from passonce.learners.base.protocol import Estimator, Guess
+from passonce.learners.base.protocol import Guess
+from passonce.spec import Task
 from passonce.state import Json
 from passonce_kernels.arrays import Floats, Ints
 
 
-def answers_of(estimator: Estimator, classes: Classes, guess: Guess, choices: Ints) -> list[Json]:
+class Guesser(Protocol):
+    task: Task
+    probabilistic: bool
+
+
+def answers_of(estimator: Guesser, classes: Classes, guess: Guess, choices: Ints) -> list[Json]:
     """`choices` are the classes to give, and mean nothing in a regression."""
     answers: list[Json]
     labels, keys = classes.labels, classes.keys
@@ -28,7 +35,7 @@ def answers_of(estimator: Estimator, classes: Classes, guess: Guess, choices: In
     return answers
 
 
-def values_of(estimator: Estimator, classes: Classes, served: Sequence[Json | None], fresh: Floats) -> Floats:
+def values_of(estimator: Guesser, classes: Classes, served: Sequence[Json | None], fresh: Floats) -> Floats:
     """The values behind predictions served earlier, with NaN for whatever they did not know.
 
     A row keeps its `fresh` values if nothing was served for it, or if a model of another sort served it.

@@ -1,6 +1,7 @@
 """Tests a classifier or regressor on labelled batches that it does not learn."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class QuantityScorer(Scorer):
 
 class ClassScorer(Scorer):
     def __init__(
-        self, values_for: Callable[[Features], Floats], classes: Classes, trained: ClassMetrics, threshold: float | None
+        self, values_for: Callable[[Any], Floats], classes: Classes, trained: ClassMetrics, threshold: float | None
     ) -> None:
         self.values_for, self.metrics = values_for, ClassMetrics(trained.probabilistic)
         self.known, self.positive = len(classes), trained.positive(classes.keys)
