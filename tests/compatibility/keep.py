@@ -28,6 +28,8 @@ SPECS = {name: {"learner": name} for name in LEARNERS} | {
     "sag-penalty": {"learner": "sag", "penalty": "group"},
     "crf-hinge": {"learner": "crf", "loss": "hinge"},
 }
+OWN_STREAMS = {"crf": streams.sentences, "dictionary": streams.signals, "convnet": streams.pictures}
+LARGE = ("convnet", "reader")  # megabytes, with the same parts at every stage: so one of each is kept
 
 
 def teach(model, examples):
@@ -38,7 +40,7 @@ def teach(model, examples):
 def stream_for(spec, count):
     if spec.get("task") == "choice":
         return log(count)
-    if other := {"crf": streams.sentences, "dictionary": streams.signals}.get(spec.get("learner")):
+    if other := OWN_STREAMS.get(spec.get("learner")):
         return other(count)
     if other := {"multilabel": streams.tagged, "classification": streams.products}.get(spec.get("task")):
         return other(count)
@@ -104,7 +106,7 @@ def keep_data_folder(path):
 if __name__ == "__main__":
     (release := STORED / f"format-{FORMAT}").mkdir(parents=True, exist_ok=True)
     for name, spec in SPECS.items():
-        for stage, count in ("warming", 10), ("settled", 2100):
+        for stage, count in [("warming", 10), ("settled", 2100)][: 1 if name in LARGE else 2]:
             if not (path := release / f"{name}-{stage}.passonce").exists():
                 keep_snapshot(path, spec, count)
     if not (release / "data").exists():

@@ -63,3 +63,16 @@ def signals(count, seed=0):
             x[n % 12] = None
         examples.append({"x": x} | ({"weight": 2.5} if n % 7 == 3 else {}))
     return examples
+
+
+def pictures(count, seed=0):
+    """Bars at four angles, in two sizes, and some in colour. The classes come as those of `records` do."""
+    random, examples = np.random.default_rng(seed), []
+    for n in range(count):
+        label, side = int(random.integers(2 + (n >= 40) + (n >= 1100))), 5 + n % 2
+        rows, columns = np.indices((side, side))
+        bar = [rows == 2, columns == 2, rows == columns, rows + columns == side - 1][label]
+        x = 200 * bar + random.integers(50, size=bar.shape)
+        x = np.stack([x, x // 2, x], axis=2) if n % 11 == 5 else x
+        examples.append({"x": x.tolist(), "y": f"class {label}"} | ({"weight": 2.5} if n % 7 == 3 else {}))
+    return examples

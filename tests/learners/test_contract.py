@@ -13,6 +13,7 @@ from passonce.learners import LEARNERS
 from passonce.learners.base.supervised import Supervised
 from passonce.model import SNAPSHOT, SNAPSHOT_VERSION
 from passonce.state import Stored
+from tests.convnet.small import small_nets
 from tests.learners import streams
 
 COUNT = 1300  # past the end of a warm-up
@@ -45,6 +46,8 @@ class Case:
         self.supervised = isinstance(learner, Supervised)
         if learner.task == "multilabel":
             self.stream = functools.partial(streams.tagged, text=spec["learner"] == "linear")
+        elif learner.input == "images":
+            self.stream = streams.pictures
         elif not self.supervised:
             self.stream = streams.sentences if learner.input == "tokens" else streams.signals
         elif spec == SPECS["auto-many_classes"]:
@@ -63,7 +66,8 @@ class Case:
 
 @pytest.fixture(scope="module", params=SPECS)
 def case(request):
-    return Case(SPECS[request.param])
+    with small_nets():
+        yield Case(SPECS[request.param])
 
 
 def batch_of(model, examples, labelled=True):

@@ -7,7 +7,7 @@ import pytest
 
 from passonce import Model, learners
 
-ESTIMATORS = [name for name in learners.LEARNERS if name not in ("crf", "dictionary")]
+ESTIMATORS = [name for name in learners.LEARNERS if name not in ("crf", "dictionary", "convnet", "reader")]
 
 
 @pytest.mark.parametrize("learner", ESTIMATORS)

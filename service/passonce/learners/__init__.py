@@ -26,6 +26,7 @@ LEARNERS = {
     "kernel_sgd": "svm.kernel_sgd:KernelSgd",
     "crf": "crf:Crf",
     "dictionary": "dictionary:DictionaryLearner",
+    "convnet": "convnet.estimator:Convnet",
 }
 CHOOSERS = ("auto", "linear")  # those that can do the task `choice`
 OF_SETS = ("auto", "linear")  # and `multilabel`
@@ -58,7 +59,7 @@ def build(spec: Spec, choosing: bool = False) -> Learner:
 
 
 def of_images(spec: Spec) -> Learner:
-    return _class_of(OF_IMAGES[spec.learner])(spec)
+    return ImageClassifier(spec, _class_of(OF_IMAGES[spec.learner]))
 
 
 def of_sets(spec: Spec) -> Learner:

@@ -190,7 +190,6 @@ class ImageClassifier(Learner):
         if self.estimator is None:
             return {}
         return {
-            "input": self.input,
             "classes": self.classes.labels,
             "estimator": self.estimator.state(),
             "metrics": self.scores.state(),

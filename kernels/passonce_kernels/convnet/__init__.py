@@ -1,0 +1,1 @@
+"""The layers of a convolutional net, forward and backward, and its step."""
