@@ -17,7 +17,8 @@ class Labelled(NamedTuple):
     weights: Floats
 
     def followed_by(self, more: "Labelled") -> "Labelled":
-        return self._make(np.concatenate([self[n], more[n]]) for n in range(len(self)))
+        images = np.concatenate([self.images, more.images])
+        return Labelled(images, np.append(self.y, more.y), np.append(self.weights, more.weights))
 
 
 class Kept:
