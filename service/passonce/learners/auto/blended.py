@@ -10,6 +10,7 @@ from passonce.data.fields import Fields
 from passonce.data.warmup import Examples, WarmUp
 from passonce.learners.auto import horizon
 from passonce.learners.auto.ensemble import Ensemble
+from passonce.learners.auto.filter.coefficients import standard_units
 from passonce.learners.auto.filter.options import Options
 from passonce.learners.auto.filter.race import LENGTH
 from passonce.learners.base.member import Member, Problem
@@ -77,6 +78,9 @@ class Blended(Estimator):
 
     def coefficients(self, width: int) -> Floats:
         return self.served().coefficients(width)[0]
+
+    def standard_units(self, width: int) -> tuple[Floats, Floats]:
+        return standard_units(self.served().filter.encoder, width)
 
     def base(self) -> Floats:
         return self.served().coefficients(0)[2]

@@ -8,6 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from passonce import limits
 from passonce.data.batch import Batch, Faults, Input, Notice
 from passonce.data.fields import Fields
@@ -257,6 +259,14 @@ class Estimator(ABC):
     def other_weights(self, width: int, top: int) -> Iterable[Weight]:
         """Those of the features that it made itself: at least the `top` largest."""
         return ()
+
+    def standard_units(self, width: int) -> tuple[Floats, Floats]:
+        """Each number's centre, and how much of it a coefficient is for: NaN and 0 where it is taken as it was sent."""
+        return np.full(width, np.nan), np.zeros(width)
+
+    def coefficient_unit(self) -> float:
+        """What a coefficient of 1 adds to an output, if it scales its targets and leaves its coefficients so."""
+        return 1.0
 
     def base(self) -> Floats | None:
         """Each output, for a row whose features are all 0 in its own units."""

@@ -10,7 +10,7 @@ from passonce.data.scaling import HUGE, StandardUnits, Units, median
 from passonce.data.warmup import Examples, WarmUp
 from passonce.learners.base.protocol import Estimator, Guess
 from passonce.spec import Spec, Task
-from passonce.state import State, Stored
+from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import Flags, Floats, Rows
 from passonce_kernels.linear import losses
 
@@ -106,6 +106,15 @@ class Linear(Estimator):
 
     def predict(self, rows: Rows) -> Guess:
         return Guess(self._values(self.scores(self.units.convert(rows))))
+
+    def standard_units(self, width: int) -> tuple[Floats, Floats]:
+        if not isinstance(self.units, StandardUnits):
+            return super().standard_units(width)
+        centres, spreads, _ = grown(self.units.table, width)[:width].T
+        return centres, np.where(spreads > 0, spreads, self.units.shared)
+
+    def coefficient_unit(self) -> float:
+        return float(self.units.target[1]) if isinstance(self.units, StandardUnits) else 1.0
 
     def size(self) -> dict[str, int]:
         return {"kept_examples": self.warm_up.held}

@@ -7,9 +7,10 @@ import numpy as np
 from passonce.learners.auto.filter.encoder import Encoder
 from passonce.learners.auto.filter.words import Words
 from passonce.learners.base.protocol import Weight
+from passonce.state import grown
 from passonce_kernels.arrays import KINDS, Floats
 from passonce_kernels.auto.filter.design import BIAS, DIRECTIONS, EVIDENCE, UNKNOWN
-from passonce_kernels.auto.filter.encoding import CODES, PLAIN, SCALED, TEXT
+from passonce_kernels.auto.filter.encoding import CODES, PLAIN, SCALED, SPARSE, TEXT
 
 
 def by_column(encoder: Encoder, words: Words, weights: Floats, width: int) -> tuple[Floats, list[Weight], Floats]:
@@ -35,6 +36,15 @@ def by_column(encoder: Encoder, words: Words, weights: Floats, width: int) -> tu
     weights[numbers["flag"][~numbers["flags_presence"]]] *= -1
     weights[numbers["flag"][numbers["scale"] > 0]] = weights[UNKNOWN] = 0
     return weights[values] + weights[flags], others, bias
+
+
+def standard_units(encoder: Encoder, width: int) -> tuple[Floats, Floats]:
+    """As for an `Estimator`."""
+    columns = grown(encoder.layout.columns, width)[:width]
+    is_scaled, is_sparse = columns["role"] == SCALED, columns["role"] == SPARSE
+    numbers = encoder.layout.numbers[np.where(is_scaled, columns["index"], 0)]
+    spreads = np.where(is_scaled, numbers["scale"], is_sparse * encoder.tally["sparse_scale"])
+    return np.where(is_scaled, numbers["centre"], np.nan), spreads
 
 
 def importances(encoder: Encoder, weights: Floats, variances: Floats) -> Iterator[tuple[int, float]]:
