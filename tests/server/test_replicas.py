@@ -9,6 +9,7 @@ import pytest
 
 from tests.examples import clicks, trained
 from tests.processes import Broker, Service, ok, until
+from tests.server.promotions import promote_and_roll_back
 
 ROWS = clicks(600)
 
@@ -79,6 +80,10 @@ def test_a_challenger_is_promoted_everywhere(servers, name):
         servers[n % 2].learn(name, ROWS[at : at + 50])
     ok(one.http.post(f"/models/{rival}/promote"))
     assert agreed(servers, name) == trained(ROWS, learner="sgd", task="classification").to_bytes()
+
+
+def test_a_promotion_is_rolled_back_everywhere_and_comparisons_start_afresh(servers, broker, name):
+    promote_and_roll_back(servers, broker, name, lambda: agreed(servers, name))
 
 
 def test_new_and_long_absent_servers_start_from_a_shared_snapshot(servers, broker, serve):

@@ -9,6 +9,7 @@ import redis
 from passonce.ingest.redis.source import RedisSource
 from tests.examples import clicks, trained
 from tests.processes import Broker, Service, ok, until
+from tests.server.promotions import promote_and_roll_back
 
 ROWS = clicks(600)
 
@@ -94,6 +95,10 @@ def test_the_position_belongs_to_the_name(service, broker, name):
     service.create(name, {})
     service.reach(name, 10)
     assert service.snapshot(name) == trained(ROWS[10:20]).to_bytes()
+
+
+def test_a_challenger_is_promoted_and_rolled_back_while_the_stream_goes_on(service, broker, name):
+    promote_and_roll_back([service], broker, name, lambda: service.snapshot(name))
 
 
 def test_it_serves_while_redis_is_down_and_then_catches_up(service, broker, name):

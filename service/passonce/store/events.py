@@ -49,6 +49,7 @@ class Follow:
     losses: Losses
     task: Task | None
     delays: Ints | None = None  # as for `Model.learn_checked`
+    version: int | None = None  # the leader's, after these
 
 
 @dataclass
@@ -110,6 +111,18 @@ class Patch:
 @dataclass
 class ResetMetrics:
     pass
+
+
+@dataclass
+class ResetComparison:
+    """The model that this one follows has been replaced, so their scores so far say nothing of the pair."""
+
+
+@dataclass
+class Sampled:
+    """A sample of the examples that the model learned before it came here."""
+
+    batch: Batch
 
 
 @dataclass
@@ -183,6 +196,8 @@ Event = (
     | Create
     | Patch
     | ResetMetrics
+    | ResetComparison
+    | Sampled
     | Replacing
     | Keep
     | Discard

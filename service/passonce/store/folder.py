@@ -88,6 +88,14 @@ class Folder:
             when = self.changed or status.st_mtime
             self.history.note_checkpoint(Point(generation, hosted.fed, model.version, when, self.bytes, False))
 
+    def salvage_history(self) -> None:
+        """When no checkpoint can be read, nor can the list of points. The older checkpoints are points still."""
+        self.history.points = [
+            Point(generation, 0, int(path.suffix[1:]), path.stat().st_mtime, path.stat().st_size, False)
+            for generation, path in find(self.history.folder, CHECKPOINT).items()
+            if path.suffix[1:].isdigit() and int(path.suffix[1:])
+        ]
+
     def write_summary(self, summary: Summary) -> None:
         """It only spares a start the loading of this model, so it is not synced, and may fail."""
         with contextlib.suppress(OSError), open(self.path / SUMMARY, "wb", opener=files.private) as file:

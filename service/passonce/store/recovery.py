@@ -97,6 +97,7 @@ class Recovery:
             for damaged, what in self.damage.items():
                 self.damage[damaged] = f"{what}, so the model was rebuilt from the state before it and the journal"
             return
+        self.folder.salvage_history()
         raise BadSnapshot("; ".join(self.damage.values()))
 
     def _replay(self, generation: int, path: Path) -> None:
@@ -157,11 +158,11 @@ def snapshot(folder: Folder, hosted: HostedModel | None, id_: str) -> bytes:
     """The file of one that was kept, or of a point of the history. It holds no keys and no waiting examples."""
     point = next((point for point in folder.history.points if point.id == id_), None)
     try:
-        if not (point and hosted):
+        if not point:
             return folder.kept.path(id_).read_bytes()
-        if not point.version:
+        if hosted and not point.version:
             return hosted.emptied().to_bytes()
-        past = HostedModel(hosted.name)
+        past = HostedModel(hosted.name if hosted else "")
         past.most_fed = point.fed
         checkpoint = _archived(folder, CHECKPOINT, point.generation) if point.generation else None
         _rebuild(past, checkpoint, [_archived(folder, JOURNAL, point.generation)] if point.replayed else [])

@@ -95,7 +95,7 @@ class Inspection:
         if kind in ("number", "code") and number in self.numbers:
             values = [f"{value:.12g}" for value in self.numbers[number]]
         elif kind == "date" and number in self.numbers:
-            values = [*{_moment(value, self._is_clock(number)): None for value in self.numbers[number]}]
+            values = [*{moment(value, self._is_clock(number)): None for value in self.numbers[number]}]
         elif kind in ("category", "text"):
             owned = vocabulary.tables.owners[: vocabulary.width] == number
             columns = np.flatnonzero(owned & (vocabulary.kinds == (CATEGORY if kind == "category" else WORD)))
@@ -134,7 +134,7 @@ class Inspection:
             self.counts.update(classes.astype(int).tolist())
 
 
-def _moment(trend: float, is_clock: bool) -> str:
+def moment(trend: float, is_clock: bool) -> str:
     """From the number that a date or a time becomes."""
     text = str(np.datetime64("2000-01-01", "s") + np.timedelta64(round(trend * (3600 if is_clock else YEAR)), "s"))
     return text[11:] if is_clock else text.removesuffix("T00:00:00")

@@ -2,6 +2,7 @@
 
 import asyncio
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -14,16 +15,27 @@ from passonce.server.models import Models
 from passonce.server.prometheus import CONTENT_TYPE, Gauges
 from passonce.server.routes import openapi
 from passonce.server.routes.models import Reply, model_routes, snapshot_routes
+from passonce.server.routes.uploads import upload_routes
 
 DASHBOARD = Path(__file__).parents[1] / "dashboard"
-PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"}
+POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
+REVALIDATE = {"Cache-Control": "no-cache"}  # or after an upgrade a browser would mix old modules with new ones
+PAGE_HEADERS = {"Content-Security-Policy": POLICY} | REVALIDATE
+
+
+class Static(StaticFiles):
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        reply = super().file_response(*arguments, **options)
+        reply.headers.update(REVALIDATE)
+        return reply
 
 
 def build(models: Models, gauges: Gauges) -> FastAPI:
     api = FastAPI(title="passonce", version=__version__, summary=openapi.SUMMARY, redoc_url=None, docs_url=None)
     api.include_router(model_routes(models), prefix="/models", tags=["models"], responses=openapi.ERRORS)
     api.include_router(snapshot_routes(models), prefix="/models", tags=["snapshots"], responses=openapi.ERRORS)
-    api.mount("/static", StaticFiles(directory=DASHBOARD, check_dir=False))
+    api.include_router(upload_routes(models), prefix="/uploads", tags=["uploads"], responses=openapi.ERRORS)
+    api.mount("/static", Static(directory=DASHBOARD, check_dir=False))
     openapi.complete(api)
 
     @api.exception_handler(RequestValidationError)

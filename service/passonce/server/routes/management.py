@@ -1,12 +1,13 @@
 """Making, changing, replacing and promoting models: the steps that take several events, or look at several models."""
 
 import asyncio
+import contextlib
 from datetime import UTC, datetime
 
 import msgspec
 import numpy as np
 
-from passonce.errors import BadInput, Conflict, NotFound, Unavailable, shown
+from passonce.errors import BadInput, Conflict, NotFound, PassonceError, Unavailable, shown
 from passonce.model import Model
 from passonce.server.models import Models
 from passonce.state import Json
@@ -14,7 +15,7 @@ from passonce.store import events, recovery, snapshots
 from passonce.store.events import Reason
 from passonce.store.hosted.applying import Kept, patched
 
-PROMOTION_SECONDS = 60
+PROMOTION_SECONDS, RESET_SECONDS = 60, 2
 
 
 def spec_in(body: bytes) -> Json:
@@ -66,6 +67,7 @@ async def restore(models: Models, name: str, snapshot: bytes) -> Json | None:
     since = _fed(models, model)
     del model
     outcome = await models.submit(name, events.Restore(np.frombuffer(snapshot, np.uint8), since, snapshots.new_id()))
+    await compare_afresh(models, name)
     return outcome if isinstance(outcome, dict) else None
 
 
@@ -82,17 +84,32 @@ async def promote(models: Models, name: str) -> tuple[str, Json]:
     leader = (await models.model(name)).spec.follows
     if leader is None:
         raise Conflict(f'{name!r} follows no model: give its spec "follows" to make it a challenger')
+    if not (await models.model(name)).version:
+        await models.submit(name, events.Checkpoint())  # which waits behind any examples that are on their way
+    _require_learned(name, leader, (await models.model(name)).version)
     rollback = await keep(models, leader, "promotion", hold=True)
     try:
         kept, snapshot = await asyncio.wait_for(asyncio.shield(_take(models, name)), PROMOTION_SECONDS)
     except TimeoutError:
         raise Unavailable("the challenger is too far behind to take over: try again") from None
+    _require_learned(name, leader, kept.snapshot["version"])  # it may have been made anew meanwhile
     await models.submit(leader, events.Promote(snapshot, kept.followed))
+    await compare_afresh(models, leader)
     return leader, rollback.snapshot
 
 
+async def compare_afresh(models: Models, leader: str) -> None:
+    """Its challengers were compared with a model that is gone. One that is far behind is not waited for."""
+    resets = []
+    for name in models.store.challengers.get(leader, ()):
+        with contextlib.suppress(PassonceError):
+            resets.append(models.submit(name, events.ResetComparison()))
+    if resets:
+        await asyncio.wait([asyncio.gather(*resets, return_exceptions=True)], timeout=RESET_SECONDS)
+
+
 async def listed(models: Models, name: str) -> list[Json]:
-    """All of a model's snapshots, oldest first. One that could not be recovered still has those that were kept."""
+    """All of a model's snapshots, oldest first. One that could not be recovered still has those in files."""
     await models.get_if_sound(name)
     folder = models.store.writers[name].folder
     found = [point.describe() for point in folder.history.points] + await asyncio.to_thread(folder.kept.list)
@@ -121,6 +138,13 @@ def _time(text: str) -> str:
         return snapshots.timestamp(time.replace(tzinfo=time.tzinfo or UTC).timestamp())
     except (ValueError, OverflowError):
         raise BadInput(f"before is a version, or a time such as 2026-03-31T14:00:00Z, not {shown(text)}") from None
+
+
+def _require_learned(name: str, leader: str, version: int) -> None:
+    if not version:
+        raise Conflict(
+            f"{name!r} has learned nothing, so promoting it would empty {leader!r}: let it follow for a while"
+        )
 
 
 async def _take(models: Models, name: str) -> tuple[Kept, np.ndarray]:

@@ -11,6 +11,9 @@ from fastapi.responses import Response
 from passonce.errors import BadInput
 from passonce.model import Model
 from passonce.server.models import Models
+from passonce.server.profiles.effects import effect
+from passonce.server.profiles.profile import profile
+from passonce.server.profiles.subject import Subject
 from passonce.server.routes import management, openapi
 from passonce.state import Json
 from passonce.store import events
@@ -74,6 +77,7 @@ def model_routes(models: Models) -> APIRouter:
         if not models.store.exists(name):
             await models.find(name)
         await models.submit(name, events.Delete())
+        await management.compare_afresh(models, name)
         return Reply({"deleted": name})
 
     @routes.delete("/{name}/metrics")
@@ -88,9 +92,22 @@ def model_routes(models: Models) -> APIRouter:
         """Each field that it has learned, with its kind and how often it was seen."""
         return Reply(await _asked(models, name, Model.fields))
 
+    @routes.get("/{name}/profile")
+    async def profile_of(name: str) -> Reply:
+        """Its fields with their typical values, shares missing and importances, and some `examples`; for a model that
+        chooses, its `choices`. They come from a sample of up to 200 examples, which the server keeps for each model."""
+        hosted = await models.get(name)
+        return Reply(await asyncio.to_thread(lambda: profile(Subject(hosted))))
+
+    @routes.get("/{name}/effect")
+    async def effect_of(name: str, field: str) -> Reply:
+        """The mean answer for that sample as the `field` takes each of its usual `values`: its partial dependence."""
+        hosted = await models.get(name)
+        return Reply(await asyncio.to_thread(lambda: effect(Subject(hosted), field)))
+
     @routes.get("/{name}/weights")
     async def weights(name: str, top: Annotated[int, Query(ge=1, le=10**6)] = 50) -> Reply:
-        """The largest weights by feature name, or a dictionary's atoms."""
+        """The largest weights by feature name, or a dictionary's atoms. A number's weight is `per` so much of it."""
         return Reply(await _asked(models, name, lambda model: model.weights(top)))
 
     @routes.get("/{name}/curve")
@@ -105,7 +122,10 @@ def model_routes(models: Models) -> APIRouter:
 
     @routes.post("/{name}/promote")
     async def promote(name: str) -> Reply:
-        """Make the model that this one follows a copy of it. Restoring the snapshot `rollback` undoes that."""
+        """Make the model that this one follows a copy of it. Restoring the snapshot `rollback` undoes that.
+
+        It is a 409 if this one has learned nothing. Comparisons with the model that was replaced start afresh.
+        """
         leader, rollback = await management.promote(models, name)
         return Reply(await _described(models, leader) | {"rollback": rollback})
 
@@ -143,7 +163,7 @@ def snapshot_routes(models: Models) -> APIRouter:
         snapshot = await _asked(models, name, Model.to_bytes)
         return _file(await asyncio.to_thread(lambda: Model.from_bytes(snapshot).exported().to_bytes()), name)
 
-    @routes.post("/{name}/restore", openapi_extra=openapi.SNAPSHOT_BODY)
+    @routes.post("/{name}/restore", openapi_extra=openapi.FILE_BODY)
     async def restore(name: str, request: Request, snapshot: str | None = None, before: str | None = None) -> Reply:
         """Replace or create the model: from an uploaded file, from its own `snapshot` with this id, or from its
         newest one `before` this version or time. Restoring the snapshot `rollback` undoes that."""

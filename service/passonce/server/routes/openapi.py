@@ -80,9 +80,10 @@ PATCH_BODY = {
         "content": _json({"type": "object"}, wait={"pending": {"seconds": 86400}}, ignore={"columns": {"id": "ignore"}})
     }
 }
-SNAPSHOT_BODY = {
+FILE_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 }
+FILE_OPTIONS = {"parameters": _query("task", *READING)}
 LEARN = {
     "summary": "Learn examples",
     "description": "All or nothing. After the reply they are on disk, and the next prediction reflects them.",

@@ -16,6 +16,7 @@ from passonce.store.hosted import challengers, choices, learning
 from passonce.store.hosted.comparison import Comparison
 from passonce.store.hosted.learning import FAILED, Failed
 from passonce.store.hosted.model import Cursor, HostedModel
+from passonce.store.hosted.sample import Sample
 
 WHOLE = -1  # in place of a part's number: the event as a whole
 DIGEST_BYTES = 2**19  # kept for each source
@@ -80,6 +81,11 @@ def _reset_metrics(hosted: HostedModel, _: events.ResetMetrics) -> None:
         hosted.require_model().reset_metrics()
         if hosted.comparison:
             hosted.comparison.restart()
+
+
+def _sampled(hosted: HostedModel, event: events.Sampled) -> None:
+    if (model := hosted.require_model()).learner.input == event.batch.input:
+        hosted.sample = Sample.of(event.batch, model.version)
 
 
 def _create(hosted: HostedModel, event: events.Create) -> bool:
@@ -165,6 +171,8 @@ HANDLERS: dict[type, Any] = {
     events.Copy: challengers.copy,
     events.Patch: _patch,
     events.ResetMetrics: _reset_metrics,
+    events.ResetComparison: challengers.reset_comparison,
+    events.Sampled: _sampled,
     events.Promote: challengers.promote,
     events.Create: _create,
     events.Restore: _restore,

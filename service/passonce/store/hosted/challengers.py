@@ -6,7 +6,7 @@ from passonce.data.batch import Batch
 from passonce.errors import Conflict, Unavailable
 from passonce.model import Model
 from passonce.spec import Task
-from passonce.store.events import Copy, Follow, Promote, Shadow
+from passonce.store.events import Copy, Follow, Promote, ResetComparison, Shadow
 from passonce.store.hosted.learning import acceptable, learn_or_fail, learn_slices, pass_on
 from passonce.store.hosted.model import HostedModel
 
@@ -53,6 +53,8 @@ def follow(hosted: HostedModel, event: Follow) -> None:
     if served and event.delays is not None:  # a row that only the leader predicted early would flatter the challenger
         delays = event.delays[first + rows]
         weights = np.where((delays > 0) & np.array([answer is None for answer in served]), 0.0, weights)
+    if event.version is not None:
+        comparison.offset = event.version - model.version - len(batch)
     for part, own in learn_slices(hosted, batch, event.task, served, delays):
         live = {name: losses[first + rows[part]] for name, losses in event.losses.items()}
         with hosted.lock:
@@ -62,6 +64,12 @@ def follow(hosted: HostedModel, event: Follow) -> None:
             comparison.missed += len(batch) - part.stop
             return
     pass_on(hosted, batch, runs, delays)
+
+
+def reset_comparison(hosted: HostedModel, _: ResetComparison) -> None:
+    with hosted.lock:
+        if hosted.comparison:
+            hosted.comparison.restart()
 
 
 def copy(hosted: HostedModel, event: Copy) -> None:

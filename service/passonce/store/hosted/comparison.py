@@ -24,6 +24,7 @@ class Comparison(msgspec.Struct):
     asked: int = 0  # of the leader's predictions with an id
     answers: dict[str, tuple[float, Json]] = {}  # by id, oldest first: when it was asked, and what it said
     contest: Contest | None = None  # if they choose
+    offset: int = 0  # the leader's version less the challenger's, at the same example
 
     def note_answers(self, ids: Sequence[str | None], answers: list[Json], time: float, oldest: float) -> None:
         """Keep what the challenger would have served, for as long as the leader waits for those labels."""
@@ -51,7 +52,7 @@ class Comparison(msgspec.Struct):
 
     def report(self) -> Json:
         own, live = ({k: v / self.weight for k, v in sums.items() if self.weight} for sums in (self.own, self.live))
-        counts = {"examples": self.compared, "missed": self.missed, "refused": self.refused}
+        counts = {"examples": self.compared, "missed": self.missed, "refused": self.refused, "offset": self.offset}
         found = {"with": self.leader, **counts, "challenger": own, "live": live}
         return self.contest.completed(found) if self.contest else found
 

@@ -93,13 +93,14 @@ def learn_slices(
 
 
 def pass_on(hosted: HostedModel, batch: Batch, runs: list[Losses], delays: Ints | None) -> None:
+    hosted.sample.add(batch)
     if runs and hosted.held is not None:
         hosted.held.append(batch)
         if len(hosted.held) > 10_000 or sum(held.nbytes for held in hosted.held) > limits.BACKLOG_BYTES:
             hosted.held = None
     if runs and hosted.forward:
-        task = hosted.require_model().task
-        hosted.forward(Follow(hosted.name, hosted.fed - len(batch), batch, joined(runs), task, delays))
+        model, start = hosted.require_model(), hosted.fed - len(batch)
+        hosted.forward(Follow(hosted.name, start, batch, joined(runs), model.task, delays, model.version))
 
 
 def acceptable(model: Model, batch: Batch, task: Task | None) -> tuple[np.ndarray, str | None]:

@@ -14,6 +14,7 @@ from passonce.spec import PendingSpec, Task
 from passonce.state import Json, State, Stored
 from passonce.store.events import Forwarded, Position, Refused
 from passonce.store.hosted.comparison import Comparison
+from passonce.store.hosted.sample import Sample
 from passonce.store.hosted.timeslices import FairLock, Slicer
 from passonce.store.hosted.waiting import Waiting
 from passonce.store.snapshots import Snapshots
@@ -60,7 +61,7 @@ class HostedModel:
         self.fed = 0  # examples learned under this name, by whichever model
         self.asked = 0  # predictions with an id
         self.replies: OrderedDict[str, Json] = OrderedDict()  # by idempotency key
-        self.waiting = Waiting()
+        self.waiting, self.sample = Waiting(), Sample()
         self.comparison: Comparison | None = None
         self.held: list[Batch] | None = None  # the latest examples, while a promotion is under way
         self.cursors: dict[str, Cursor] = {}  # by source
@@ -101,7 +102,9 @@ class HostedModel:
     def install(self, model: Model | None, since: int = 0) -> None:
         """Serve this model. If it is a challenger, it follows its leader from the example `since` on."""
         if not (model and self.model and model.learner.input == self.model.learner.input):
-            self.waiting = Waiting()
+            self.waiting, self.sample = Waiting(), Sample()
+        elif not model.version:
+            self.sample = Sample()
         self.doomed = False
         with self.lock:
             self.model, self.held, self.learning, self.predicting = model, None, Slicer(), Slicer()
@@ -113,7 +116,7 @@ class HostedModel:
             model = self.model.state() if self.model else {}
         own: State = {name: getattr(self, name) for name in _PLAIN}
         own["replies"] = list(self.replies.items())
-        own["waiting"] = self.waiting.state()
+        own["waiting"], own["sample"] = self.waiting.state(), self.sample.state()
         own["held"] = None if self.held is None else {str(n): batch.state() for n, batch in enumerate(self.held)}
         own["digests"] = {source: np.frombuffer(bytes(data), np.uint8) for source, data in self.digests.items()}
         return {**model, "hosted": own}
@@ -125,6 +128,7 @@ class HostedModel:
             "model": Model.restored(stored) if "spec" in stored else None,
             "replies": OrderedDict(own.value("replies", list[tuple[str, Json]])),
             "waiting": waiting,
+            "sample": Sample.restored(own.part("sample")) if "sample" in own else Sample(),
             "doomed": False,
             "digests": {source: bytearray(data) for source, data in own.part("digests").state.items()},
             "held": _batches(own.part("held")) if "held" in own else None,
