@@ -16,6 +16,7 @@ from passonce.data.label_sets import begins_with_list
 from passonce.errors import BadInput, BadSnapshot
 from passonce.learners.base.intervals import levels_of
 from passonce.learners.base.protocol import Learner, Served
+from passonce.lone import Lone
 from passonce.metrics.curve import Curve
 from passonce.metrics.losses import BASELINE, Losses
 from passonce.readers import decisions
@@ -43,11 +44,11 @@ class Model:
 
     def __init__(self, spec: Mapping[str, Any] | None = None, **keys: Any) -> None:
         self._spec = learners.parse_spec({**spec, **keys} if isinstance(spec, Mapping) else spec or keys)
-        self.learner = learners.build(self.spec)
+        self._learner, self._lone = learners.build(self.spec), cast(Lone | None, None)
         self.version = 0  # the number of examples learned
         self.notices: list[Notice] = []
         self.met: set[str] = set()  # the columns with a role that have turned up
-        self.history = Curve()
+        self._history = Curve()
         self._readings: dict[object, readers.Reading] = {}
 
     def learn(self, x: Any, y: Any = None, weight: Any = None, *, task: Task | None = None) -> int:
@@ -55,9 +56,13 @@ class Model:
 
         One example is a dict, a text or a vector. Many are a list of those, a matrix (dense or sparse) or a frame.
         """
+        if self._lone and type(x) is dict and not task and self._lone.learn(x, y, 1 if weight is None else weight):
+            self.version += 1
+            return self.version
         batch = readers.from_python(x, y, weight, self.reading({"task": task} if task == "multilabel" else None)).batch
         doubts = self.doubts(batch, True, task)
         self.learn_batch(batch, task=task)
+        self._expect_more(x)
         _issue(doubts)
         return self.version
 
@@ -66,9 +71,12 @@ class Model:
 
         `quantiles` are levels, such as `[0.05, 0.95]`, at which a regression gives the quantiles of its label.
         """
+        if self._lone and type(x) is dict and not explain and quantiles is None and (answer := self._lone.predict(x)):
+            return answer
         parsed = readers.from_python(x, None, None, self.reading(labelled=False))
         answers = self.predict_batch(parsed.batch, explain, () if quantiles is None else levels_of(quantiles))
         _issue(self.doubts(parsed.batch))
+        self._expect_more(x)
         return answers[0] if parsed.single else answers
 
     def choose(self, x: Any, candidates: Any, *, id: str | int | None = None) -> Json:
@@ -106,13 +114,36 @@ class Model:
     def reset_metrics(self) -> None:
         """Start `metrics`, `thresholds`, the curve and its drift alarm afresh. No prediction changes."""
         self.learner.reset_metrics()
-        self.history = Curve(self.version)
+        self._history = Curve(self.version)
 
     def exported(self) -> Self:
         """A copy that predicts the same and holds no example. A kernel machine raises `BadInput`."""
         copy = self.from_bytes(self.to_bytes())
         copy.learner.forget_examples()
         return copy
+
+    @property
+    def learner(self) -> Learner:
+        self._leave_short_road()
+        return self._learner
+
+    @learner.setter
+    def learner(self, learner: Learner) -> None:
+        self._learner = learner
+
+    @property
+    def history(self) -> Curve:
+        self._leave_short_road()
+        return self._history
+
+    def _expect_more(self, x: Any) -> None:
+        if type(x) is dict:
+            self._lone = Lone.of(self.learner, self.reading(labelled=False), self.history)
+
+    def _leave_short_road(self) -> None:
+        if lone := self._lone:
+            self._lone = None
+            lone.score()
 
     @property
     def spec(self) -> Spec:

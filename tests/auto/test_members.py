@@ -66,7 +66,8 @@ def test_the_base_rate_is_the_mean_of_the_labels_before(classes):
     y = np.random.default_rng(0).integers(classes or 9, size=200).astype(float)
     member = BaseRate(Problem(not classes, None, Horizon(None), classes=classes), Examples.none())
     out = np.zeros((1, 200, classes if classes > 2 else 1))
-    member.learn(Run(None, member.labels(y, np.ones(200))), out)
+    member.label(run := Run(None, None), y, np.ones(200))
+    member.learn(run, out)
     rows = np.eye(classes)[y.astype(int)] if classes else y[:, None]
     before, count = rows.cumsum(axis=0) - rows, np.arange(200)[:, None]
     logs = np.log((before + 1) / (count + classes + (not classes)))

@@ -1,6 +1,7 @@
 """Each stage of the filter against its twin, and the changes of shape against the algebra that they claim."""
 
 import copy
+import operator
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from passonce.learners.auto.filter.lbfgs import Lbfgs
 from passonce.learners.auto.filter.projection import Projection, strong_directions
 from passonce.learners.auto.filter.runner import Fork, Shape
 from passonce.learners.auto.filter.words import Words
+from passonce.learners.base.member import Run
 from passonce.learners.base.structured import filled
 from passonce_kernels.arrays import Rows
 from passonce_kernels.auto.filter import scaling
@@ -43,7 +45,7 @@ def unthinned(monkeypatch):
 
 
 def labels_of(y):
-    return filled(len(y), LABEL, y=y, weight=1.0, importance=1.0)
+    return filled(len(y), LABEL, t=np.arange(len(y)), y=y, weight=1.0, importance=1.0)
 
 
 def stream(classes, seed=0):
@@ -91,7 +93,7 @@ def outputs_of(classes):
 
 def run(runner, design, y=(), outputs=1):
     margins, beliefs = np.zeros((design.examples.size, outputs)), np.zeros(design.examples.size, BELIEF)
-    runner.run(design, labels_of(y), margins, beliefs, SLOTS, 0)
+    runner.run(design, labels_of(y), margins, beliefs, SLOTS, operator.call)
     return margins, beliefs
 
 
@@ -108,7 +110,7 @@ def test_the_filter_matches_its_twin(classes, shared, monkeypatch):
         y[[200, 250, 300]] = 14, -60, 1e9  # near the clip, past it, and wild
     is_word = np.arange(SLOTS) % 4 > 0
     design, centring, ours = design_of(block, words, is_word), Words(0, 0), new_filter(classes)
-    centring.weigh(design, NO_LABELS, SLOTS, True)
+    centring.weigh(Run(None, NO_LABELS, design=design), SLOTS, True)
     margins, beliefs = run(ours, design, y, outputs)
 
     twin = twins.Filter(outputs, POSITIONS, SLOTS, 0.5, not classes, shared)
@@ -174,8 +176,8 @@ def test_a_third_class_keeps_the_odds_of_the_first_two_and_what_was_muted():
     (block, words, y), ours, centring = stream(2), new_filter(classes=2), Words(0, 0)
     ours.mute(np.array([3]))
     learned, probes = design_of(block, words), design_of(block, words)
-    centring.weigh(learned, NO_LABELS, SLOTS, True)
-    centring.weigh(probes, NO_LABELS, SLOTS, False)
+    centring.weigh(Run(None, NO_LABELS, design=learned), SLOTS, True)
+    centring.weigh(Run(None, NO_LABELS, design=probes), SLOTS, False)
     run(ours, learned, y)
     before = run(ours, probes)[0]
     ours.add_output(centring.totals(SLOTS))
@@ -188,7 +190,7 @@ def test_a_third_class_keeps_the_odds_of_the_first_two_and_what_was_muted():
 def test_naive_bayes_scaling_matches_its_twin(classes):
     (block, words, y), scores = stream(classes), outputs_of(classes)
     design = design_of(block, words)
-    Words(classes, scores).weigh(design, labels_of(y), SLOTS, True)
+    Words(classes, scores).weigh(Run(None, labels_of(y), design=design), SLOTS, True)
     scaled, evidence = zip(*twins.weighed_words(words, y, classes))
     assert_allclose(dense(design, "words", SLOTS), scaled, atol=1e-12)
     assert_allclose(dense(design, "block", POSITIONS)[:, 1 : 1 + scores], evidence, atol=1e-12)
@@ -198,7 +200,7 @@ def test_a_row_that_comes_again_does_not_see_its_own_label():
     lexicon = Words(2, 1)
     for again in (False, True, True):
         design = design_of(np.ones((SLOTS - 2, 2)), np.eye(SLOTS)[2:])
-        lexicon.weigh(design, labels_of(np.arange(SLOTS - 2) % 2), SLOTS, True, again)
+        lexicon.weigh(Run(None, labels_of(np.arange(SLOTS - 2) % 2), design=design), SLOTS, True, again)
         assert not dense(design, "block", 2)[:, 1].any()
     assert lexicon.lexicon.masses.tolist() == [SLOTS / 2 - 1] * 2
 
@@ -240,7 +242,7 @@ def test_a_tracker_matches_its_twin(classes):
     expected -= margins * (twins.moderation(0.1, outputs) if classes else 1)
 
     offsets, (found, last) = np.zeros((1, outputs, POSITIONS), WEIGHT), np.zeros((2, 1, COUNT, outputs))
-    track(trackers, offsets, design, labels_of(y), margins, beliefs[:-1], np.zeros((3, outputs)), 0, not classes, found)
+    track(trackers, offsets, design, labels_of(y), margins, beliefs[:-1], np.zeros((3, outputs)), not classes, found)
     corrections(offsets, design, margins, beliefs, np.zeros(outputs), not classes, last)
     assert_allclose(np.vstack([found[0, :-1], last[0, -1]]), expected, atol=1e-10)
 

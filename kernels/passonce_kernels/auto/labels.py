@@ -16,6 +16,7 @@ IMPROBABLE = 40.0  # nats: a run of one class that chance would not make
 MEMORY = 1e5  # examples, of the base rate
 
 LABEL = record(
+    t=np.int64,  # the examples that came before it
     y=np.float64,
     weight=np.float64,  # what it counts for in learning
     importance=np.float64,  # and in judging: its weight over the usual one, or 0 where the order is not to be trusted
@@ -39,11 +40,11 @@ SUMMARY = record(
 
 
 @step
-def standardise_labels(summaries: Records, y: Floats, weights: Floats, labels: Records) -> None:
+def standardise_labels(summaries: Records, y: Floats, weights: Floats, labels: Records, t: int) -> None:
     summary = summaries[0]
     for i in range(y.size):
         label = labels[i]
-        label.y = clip((y[i] - summary.centre) / summary.scale, MOST_LABEL)
+        label.t, label.y = t + i, clip((y[i] - summary.centre) / summary.scale, MOST_LABEL)
         label.weight = min(max(weights[i] / summary.unit_weight, LIGHTEST), HEAVIEST)
         tame = min(label.weight, MOST_IMPORTANCE * summary.usual_weight)
         label.importance, label.ties, label.wild = tame / summary.usual_weight, summary.ties, False

@@ -69,7 +69,6 @@ def track(
     margins: Floats,
     beliefs: Records,
     scratch: Floats,
-    t: int,
     regression: bool,
     out: Floats,
 ) -> None:
@@ -93,8 +92,8 @@ def track(
                 squash(m, k, p)
             for c in range(m.size):
                 if regression:
-                    error = label.y - m[0]
-                    a, b, tracker.noise = regression_gains(error, v_top, tracker.noise, label.weight, label.ties, t + i)
+                    error, noise = label.y - m[0], tracker.noise
+                    a, b, tracker.noise = regression_gains(error, v_top, noise, label.weight, label.ties, label.t)
                 else:
                     a, b = class_gains(residual(p, c, label.y), p[c], k, v[c], 1.0, label.weight)
                 walk(offsets[n, c], z, a, b, tracker.bias_drift, tracker.drift)

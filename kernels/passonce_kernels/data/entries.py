@@ -15,6 +15,7 @@ from passonce_kernels.arrays import (
 from passonce_kernels.compiler.jit import kernel
 
 LEARNING, FOLDING, CODING, KEEPING, DOUBTING = 1, 2, 4, 8, 16  # what to do. KEEPING keeps fields that are not known.
+KNOWN_ONLY = 32  # stop before a row with a key that is not known as it is spelled
 DROPPED, UNKNOWN, MISFIT = -1, -2, -3  # in place of a column: no value; a field not known; a value of another kind
 GAPS, REPEATS, DOUBTS = 1, 2, 4  # what was found: entries to drop; columns to sum; something to warn of
 

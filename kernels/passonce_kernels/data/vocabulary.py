@@ -19,6 +19,7 @@ from passonce_kernels.data.entries import (
     DOUBTS,
     DROPPED,
     GAPS,
+    KNOWN_ONLY,
     LEARNING,
     MISFIT,
     REPEATS,
@@ -47,7 +48,7 @@ LONGEST_RECORD = 100  # a row with more numbers is a vector, whose whole numbers
 SETTLED_ROWS = 20  # after which a field that was in all of them is expected
 
 
-@kernel
+@routine
 def find_columns(arrays: Any, lookup: Any, listed: Any, row: int, budget: int, mode: int) -> tuple[int, int]:
     """From this row on. Returns the row where it stopped for want of room, and what it found.
 
@@ -67,7 +68,7 @@ def find_columns(arrays: Any, lookup: Any, listed: Any, row: int, budget: int, m
             missed + codes,
             min(NAME_ROOM * missed, names.text.size) + NAME_ROOM * codes,
         )
-        if mode & LEARNING and counts[WANTED] and not _has_room(tables):
+        if missed and mode & KNOWN_ONLY or mode & LEARNING and counts[WANTED] and not _has_room(tables):
             break
         if missed:
             found |= resolve(tables, x, names, start, stop, is_sparse, budget, mode)

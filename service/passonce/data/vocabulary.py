@@ -1,5 +1,8 @@
 """Gives each feature a column, a field and a name, up to a budget; past it, new features share hashed slots."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from passonce.data.features import Features, Names
@@ -17,6 +20,7 @@ from passonce_kernels.arrays import (
     Keys,
     Rows,
 )
+from passonce_kernels.compiler.unchecked import unchecked
 from passonce_kernels.data.admission import SHARED_KEY
 from passonce_kernels.data.entries import (
     CODING,
@@ -24,6 +28,7 @@ from passonce_kernels.data.entries import (
     DOUBTS,
     FOLDING,
     KEEPING,
+    KNOWN_ONLY,
     LEARNING,
     REPEATS,
     Lookup,
@@ -48,7 +53,9 @@ from passonce_kernels.data.tables import (
 from passonce_kernels.data.vocabulary import find_columns, leading_fields
 
 MOST_FOLDS = 50
-NO_FLAGS, NO_CODES = np.zeros(0, bool), np.zeros(0, np.int32)
+NO_FLAGS, NO_CODES, NO_NAMES = np.zeros(0, bool), np.zeros(0, np.int32), Names.none()
+
+Finder = Callable[[], tuple[int, int]]
 
 
 class Vocabulary:
@@ -101,6 +108,16 @@ class Vocabulary:
         """None if the rows are as usual. Else each entry's column or why it has none, with `lacked` fields marked."""
         entries, found = self._enter(x, self.mode & FOLDING | DOUBTING)
         return entries.columns if found & DOUBTS else None
+
+    def for_known(self, row: Lookup) -> tuple[Finder, Finder]:
+        """Calls for a row whose entries are written anew each time, until there is a new column.
+
+        The first finds its columns, and gives (1, 0) if all are known and nothing is odd. The second counts it.
+        """
+        arrays = tuple(self.tables), tuple(row), tuple(NO_NAMES.listed())
+        find_columns(*arrays, 1, 0, 0)
+        find = partial(unchecked(find_columns), *arrays, 0, 0)
+        return partial(find, KNOWN_ONLY | DOUBTING), partial(find, KNOWN_ONLY | LEARNING)
 
     def overflowing(self, x: Features, most: int) -> Flags:
         """The rows that have a feature which would come after the first `most`."""

@@ -146,16 +146,17 @@ def fetch_features(layout: Layout, rows: Rows, k: int, last: int) -> None:
 
 @step
 def encode(layout: Layout, rows: Rows, design: Design, last_seen: Ints, learning: bool) -> bool:
-    """Fill the design, whose examples are zeroed, and return whether it has words. `last_seen` is zeroed scratch."""
+    """Fill the design, and return whether it has words. `last_seen` is scratch."""
     tally, numbers, features = layout.tally[0], layout.numbers, layout.features
     examples, block, tail = design.examples, design.block, design.tail
     words, last = 0, rows.indptr[-1] - 1
+    for n in range(last_seen.size):
+        last_seen[n] = 0
     for i in range(examples.size):
         example, usual = examples[i], 0
-        example.words_start = words
-        if i:
-            example.block_start = example.block_stop = examples[i - 1].block_stop
-            example.tail_start = example.tail_stop = examples[i - 1].tail_stop
+        example.words_start, example.share, example.joins, example.beyond, example.cut = words, 0.0, 0.0, 0, 0.0
+        example.block_start = example.block_stop = examples[i - 1].block_stop if i else np.uint64(0)
+        example.tail_start = example.tail_stop = examples[i - 1].tail_stop if i else np.uint64(0)
         for slot in range(BIAS, EVIDENCE + tally.evidence):
             put_in_block(block, example, features[slot].position, 1.0 if slot == BIAS else 0.0)
 

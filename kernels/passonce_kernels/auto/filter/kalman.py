@@ -27,9 +27,9 @@ class Posterior(NamedTuple):
 
 @step
 def run_filter(
-    posterior: Posterior, design: Design, labels: Records, margins: Floats, beliefs: Records, t: int, regression: bool
+    posterior: Posterior, design: Design, labels: Records, margins: Floats, beliefs: Records, regression: bool
 ) -> None:
-    """Write down the margins of each example and their variance; then learn its label, if any. `t` came before."""
+    """Write down the margins of each example and their variance; then learn its label, if any."""
     means, covariances, tail, centring, noise, thinning, scratch, u = posterior
     p, tail_variances, overlaps = scratch[0], scratch[1], scratch[2]
     outputs = p.size
@@ -49,7 +49,7 @@ def run_filter(
             continue
 
         label = labels[i]
-        coin, k, mean_b = uniform(t + i + 1), moderation(v, outputs), 0.0
+        coin, k, mean_b = uniform(label.t + 1), moderation(v, outputs), 0.0
         if not regression:
             squash(m, k, p)
         for n in range(outputs):
@@ -60,7 +60,7 @@ def run_filter(
                 if n and not shared:
                     v_block = block_variance(covariances[c], z_block, u)
                 if regression:
-                    a, b, noise[0] = regression_gains(label.y - m[0], v, noise[0], label.weight, label.ties, t + i)
+                    a, b, noise[0] = regression_gains(label.y - m[0], v, noise[0], label.weight, label.ties, label.t)
                 else:
                     a, b = class_gains(r, p[c], k, v_block + tail_variances[c], 1 / chance, label.weight)
                 add_scaled(means[c], a, u)

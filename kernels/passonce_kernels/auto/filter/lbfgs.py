@@ -104,7 +104,6 @@ def run_lbfgs(
     margins: Floats,
     beliefs: Records,
     slots: int,
-    t: int,
     regression: bool,
 ) -> None:
     """As `run_filter`. Only the bias is in the block. Margins count the unfinished batch by a plain gradient step."""
@@ -129,10 +128,10 @@ def run_lbfgs(
         for c in range(outputs):
             r, change = residual(p, c, label.y), p[c] * (along[c] - mean)
             if regression:
-                a, _, noise[0] = regression_gains(label.y - m[0], 1 / BATCH, noise[0], 1.0, label.ties, t + i)
+                a, _, noise[0] = regression_gains(label.y - m[0], 1 / BATCH, noise[0], 1.0, label.ties, label.t)
                 r, change = a * (1 + 1 / BATCH), along[0]
             add_example(vectors[GRADIENT], -label.weight * r, design, example, c, outputs)
             add_example(vectors[CHANGE], label.weight * change, design, example, c, outputs)
         scalars[MASS] += label.weight
-        if (t + i + 1) % BATCH == 0:
-            descend(memory, slots * outputs, t + i + 1)
+        if (label.t + 1) % BATCH == 0:
+            descend(memory, slots * outputs, label.t + 1)

@@ -7,9 +7,11 @@ from passonce_kernels.auto.filter.design import UNKNOWN, Design
 from passonce_kernels.auto.filter.words import TOTAL
 from passonce_kernels.auto.links import clip, moderation
 from passonce_kernels.compiler.jit import step
+from passonce_kernels.compiler.prefetch import prefetch
 from passonce_kernels.structured import Records
 
 LARGEST = 1e30  # of a weight in float32
+AHEAD = 4  # rows by which prefetching leads
 
 
 @step
@@ -23,10 +25,13 @@ def moderated(margins: Floats, beliefs: Records, regression: bool, out: Floats) 
 @step
 def copy_tail(tail: Records, centring: Records, words: Floats, out: Singles) -> None:
     """The means of a tail, free of the drag that they are stored with. `words` may lack the newer slots."""
+    known = np.uint64(min(words.shape[0], out.shape[0]))
     for c in range(out.shape[1]):
-        for slot in range(np.uint64(out.shape[0])):
-            total = words[slot, TOTAL] if slot < words.shape[0] else 0.0
-            out[slot, c] = clip(tail[slot, c].mean - centring[c].drag * tail[slot, c].variance * total, LARGEST)
+        drag = centring[c].drag
+        for slot in range(known):
+            out[slot, c] = clip(tail[slot, c].mean - drag * tail[slot, c].variance * words[slot, TOTAL], LARGEST)
+        for slot in range(known, np.uint64(out.shape[0])):
+            out[slot, c] = clip(tail[slot, c].mean, LARGEST)
 
 
 @step
@@ -38,7 +43,9 @@ def weight_of(weights: Singles, slot: int, c: int) -> float:
 def margins_under(weights: Singles, block_slots: Ints, design: Design, out: Floats) -> None:
     """`weights` is (slots, outputs), and lacks the newer slots. Its UNKNOWN row is what centring adds to a text."""
     for i in range(out.shape[0]):
-        example = design.examples[i]
+        example, coming = design.examples[i], design.examples[min(i + AHEAD, out.shape[0] - 1)]
+        for entry in design.tail[coming.tail_start : coming.tail_stop]:
+            prefetch(weights, entry.slot * out.shape[1])
         for c in range(out.shape[1]):
             even = odd = 0.0
             for k in range(np.uint64(example.words_start), np.uint64(example.words_stop), np.uint64(2)):

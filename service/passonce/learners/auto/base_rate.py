@@ -12,7 +12,6 @@ from passonce.learners.base.structured import fields_of, filled, restored, widen
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Bytes, Floats
 from passonce_kernels.auto.labels import LABEL, SUMMARY, base_rates, standardise_labels
-from passonce_kernels.structured import Records
 
 NO_LABELS = np.zeros(0, LABEL)
 
@@ -35,10 +34,9 @@ class BaseRate(Member):
     def scale(self) -> float:
         return float(self.summary["scale"][0])
 
-    def labels(self, y: Floats, weights: Floats) -> Records:
-        labels = np.empty(y.size, LABEL)
-        standardise_labels(self.summary, y, weights, labels)
-        return labels
+    def label(self, run: Run, y: Floats, weights: Floats) -> None:
+        run.labels = labels = np.empty(y.size, LABEL)
+        run.call(lambda: standardise_labels(self.summary, y, weights, labels, run.t))
 
     def margins(self) -> Floats:
         out = np.empty((1, self.problem.outputs))
@@ -48,10 +46,10 @@ class BaseRate(Member):
     def learn(self, run: Run, out: Floats) -> None:
         """To a caller whose horizon is known, a long run of one class is news. To any other it is a sorted batch."""
         run.base = out[0]
-        base_rates(self.summary, self.counts, run.labels, run.base, not self.problem.horizon.known)
+        run.call(base_rates, self.summary, self.counts, run.labels, run.base, not self.problem.horizon.known)
 
     def predict(self, run: Run, out: Floats, weights: Floats) -> None:
-        base_rates(self.summary, self.counts, NO_LABELS, out[0], False)
+        run.call(base_rates, self.summary, self.counts, NO_LABELS, out[0], False)
 
     def relearn(self, run: Run, out: Floats) -> None:
         run.base = out[0]

@@ -72,7 +72,8 @@ class Blend:
         """Fill `out` and a regression's `spreads`, and learn the run's labels, if it has any."""
         memory = float(min(MEMORY + MEMORY_BY_HORIZON * horizon, MOST_MEMORY))
         past = self.past[0] if run.stale and len(self.past) else self.weights[:0]
-        blend(self.quadratic, past, margins, run.beliefs, run.labels, out, spreads, memory, min(horizon, PERIOD))
+        known = self.quadratic, past, margins, run.beliefs, run.labels
+        run.call(blend, *known, out, spreads, memory, min(horizon, PERIOD))
 
     def restart(self) -> None:
         weights, slopes, curvatures, priors, progress, *_ = self.quadratic

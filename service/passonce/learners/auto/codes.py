@@ -40,14 +40,14 @@ class Codes(Member):
     def learn(self, run: Run, out: Floats) -> None:
         if self.problem.outputs <= MOST_OUTPUTS:
             entries = min(run.rows.indptr.item(-1) - run.rows.indptr.item(0), MOST_FIELDS * run.labels.size)
+            entries += min(run.rows.kinds.size, MOST_FIELDS) * run.replays
             known = self._effects(run, entries), run.layout, run.rows, run.labels, run.margins, run.beliefs
-            learn_effects(
-                *known, run.epoch, PAST if run.stale else NOW, self.problem.regression, not self.forked, out[0]
-            )
+            version = PAST if run.stale else NOW
+            run.call(learn_effects, *known, run.epoch, version, self.problem.regression, not self.forked, out[0])
 
     def predict(self, run: Run, out: Floats, weights: Floats) -> None:
-        if len(self.table) > 1:
-            predict_effects(self._effects(run, 0), run.layout, run.rows, out[0])
+        if len(self.table) > 1 or run.replays:
+            run.call(predict_effects, self._effects(run, 0), run.layout, run.rows, out[0])
 
     def begin_epoch(self, t: int, length: int) -> None:
         self.savings *= 1 - min(length or 256, MEMORY // 2) / MEMORY

@@ -1,5 +1,6 @@
 """Members and their blend, set up from a sample. It cuts the stream into runs, at counts that are its own."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
@@ -10,7 +11,7 @@ from passonce.learners.auto.base_rate import NO_LABELS, BaseRate
 from passonce.learners.auto.blend import Blend, Share
 from passonce.learners.auto.filter.member import Filter
 from passonce.learners.auto.filter.survey import is_sparse
-from passonce.learners.base.member import Member, Problem, Run
+from passonce.learners.base.member import Call, Member, Problem, Run
 from passonce.learners.base.protocol import Guess, Part, Weight
 from passonce.learners.pairs.member import DENSE, MANY, MANY_IN_TEXT, ManyClasses
 from passonce.state import State, Stored
@@ -40,38 +41,49 @@ class Ensemble:
         self.blend = Blend(problem, [prior for member in members for prior in member.priors.values()])
         self.t = self.epoch = self.epoch_end = self.horizon = 0
 
-    def learn(self, examples: Examples, guess: Guess) -> None:
-        """Fill `guess` with what would have been served for each example, a horizon before it was learned."""
+    def learn(self, examples: Examples, guess: Guess, call: Call = operator.call, replays: int = 0) -> Run:
+        """Fill `guess` with what would have been served for each example, a horizon before it was learned.
+
+        Returns the last run. `call` and `replays` are as for that.
+        """
+        run = Run(examples.rows, NO_LABELS)
         for span, rows in _runs(examples.rows, lambda start: self._longest_run(examples.rows, start)):
-            labels = self.base_rate.labels(examples.y[span], examples.weights[span])
-            run, margins = Run(rows, labels, self.t, self.epoch, self.horizon > 1), self._blank(labels.size)
-            self._divide(run)
+            run = Run(rows, NO_LABELS, self.t, self.epoch, self.horizon > 1, call, replays)
+            self.base_rate.label(run, examples.y[span], examples.weights[span])
+            margins = self._begin(run)
             for member, own in self.members.items():
                 member.learn(run, margins[own])
             self._answer(run, margins, guess, span)
-            self.t += labels.size
+            self.t += run.labels.size
             if _until_review(self.t - 1) == 1:
                 self._review()
+        return run
 
     def relearn(self, examples: Examples) -> None:
         """A later pass. Its losses flatter whatever overfits, so the blend does not see them."""
         for span, rows in _runs(examples.rows, lambda _: min(self.t - self.filter.repeats % self.t, self._most_rows())):
-            run = Run(rows, self.base_rate.labels(examples.y[span], examples.weights[span]), self.t, self.epoch)
-            margins = self._blank(run.labels.size)
-            self._divide(run)
+            run = Run(rows, NO_LABELS, self.t + self.filter.repeats, self.epoch)
+            self.base_rate.label(run, examples.y[span], examples.weights[span])
+            margins = self._begin(run)
             for member, own in self.members.items():
                 member.relearn(run, margins[own])
 
-    def predict(self, rows: Rows, guess: Guess) -> None:
+    def predict(self, rows: Rows, guess: Guess, call: Call = operator.call, replays: int = 0) -> None:
         weights = self.blend.weights
         listed = weights.tolist()
         for span, some in _runs(rows, lambda _: self._most_rows()):
-            run, margins = Run(some, NO_LABELS), self._blank(span.stop - span.start)
-            self._divide(run)
+            margins = self._begin(run := Run(some, NO_LABELS, call=call, replays=replays))
             for member, own in self.members.items():
-                if own.start < 2 or any(listed[own]):
+                if own.start < 2 or replays or any(listed[own]):
                     member.predict(run, margins[own], weights[own])
             self._answer(run, margins, guess, span)
+
+    def can_replay(self, width: int) -> bool:
+        return not self.many and self.filter.can_replay(width)
+
+    def steady_for(self) -> int:
+        """How many examples can follow the last before anything changes shape, if they bring no new column."""
+        return min(self.epoch_end - self.t, _until_review(self.t) - 1) if _until_review(self.t - 1) > 1 else 0
 
     def add_class(self) -> None:
         for member in self.members:
@@ -135,9 +147,13 @@ class Ensemble:
     def _most_rows(self) -> int:
         return RUN_MARGINS // self.problem.outputs if self.many else LATE_REVIEW
 
-    def _divide(self, run: Run) -> None:
+    def _begin(self, run: Run) -> Floats:
+        """Returns its margins, zeroed."""
         if self.many:
             run.whole, run.rows = run.rows, self.many.common(run.rows)
+        margins = np.empty((self.blend.weights.size, run.rows.indptr.size - 1, self.problem.outputs))
+        run.call(margins.fill, 0.0)
+        return margins
 
     @staticmethod
     def _are_many(problem: Problem, most: int = MANY) -> bool:
@@ -176,14 +192,11 @@ class Ensemble:
         for member in self.members:
             member.restart(self.t, kept)
 
-    def _blank(self, count: int) -> Floats:
-        return np.zeros((self.blend.weights.size, count, self.problem.outputs))
-
     def _answer(self, run: Run, margins: Floats, guess: Guess, span: slice) -> None:
         values, spreads = guess.values[span], NO_SPREADS if guess.std is None else guess.std[span]
         self.blend.answer(run, margins, values, spreads, self.horizon)
         if spreads.size:
-            in_units(self.base_rate.summary, values, spreads)
+            run.call(in_units, self.base_rate.summary, values, spreads)
 
 
 def _is_text(sample: Examples) -> bool:

@@ -13,9 +13,10 @@ from passonce.learners.auto.codes import Codes
 from passonce.learners.auto.ensemble import Ensemble
 from passonce.learners.auto.horizon import Horizon
 from passonce.learners.auto.order import SortedRows
+from passonce.learners.auto.replay import Replay
 from passonce.learners.auto.trackers import Trackers
 from passonce.learners.base.member import Member
-from passonce.learners.base.protocol import Guess
+from passonce.learners.base.protocol import Guess, OneByOne
 from passonce.learners.pairs.member import MANY
 from passonce.learners.trees.member import Forests
 from passonce.spec import Task
@@ -44,6 +45,13 @@ class Linear(Blended):
         if ensemble.t < len(self.sorted):
             ensemble.learn(rest := self.sorted.rows(ensemble.t), self._blank(rest.y.size))
         return ensemble
+
+    def one_by_one(self, example: Examples) -> OneByOne | None:
+        horizon = self.problem.horizon
+        if self.sorted is not None or self.warm_up.kept is not None or horizon.new_count:
+            return None
+        horizon.stated = self.spec.horizon
+        return Replay(self.ensemble, example, self._blank(1))
 
     def add_class(self) -> None:
         super().add_class()

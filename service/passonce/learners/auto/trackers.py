@@ -36,7 +36,7 @@ class Trackers(Member):
         if run.stale and len(self.past) == 2:
             self._correct(self.past[0], run, run.past_margins, out)
         known = self.trackers, self.offsets, run.design, run.labels, run.margins, run.beliefs
-        track(*known, np.empty((3, out.shape[2])), run.t, self.problem.regression, NOWHERE if run.stale else out)
+        run.call(track, *known, np.empty((3, out.shape[2])), self.problem.regression, NOWHERE if run.stale else out)
 
     def predict(self, run: Run, out: Floats, weights: Floats) -> None:
         self._correct(self.offsets, run, run.margins, out)
@@ -69,7 +69,8 @@ class Trackers(Member):
         stored.require(within(self.offsets["variance"], -1), "offsets")
 
     def _correct(self, offsets: Records, run: Run, margins: Floats, out: Floats) -> None:
-        corrections(offsets, run.design, margins, run.beliefs, np.empty(out.shape[2]), self.problem.regression, out)
+        known = offsets, run.design, margins, run.beliefs
+        run.call(corrections, *known, np.empty(out.shape[2]), self.problem.regression, out)
 
 
 def _with_class(offsets: Records) -> Records:

@@ -2,11 +2,15 @@
 
 The blend must know what each member would have said `horizon` examples before a label came. So time is cut into epochs,
 and while it learns, a member answers with what it knew when the last epoch began.
+
+Whatever a member must do for each run goes through `run.call`, which may note it on a tape, to be replayed for later
+rows. The rest is preparation, and must hold until the next review, epoch or new column.
 """
 # ruff: noqa: B027  (most members have nothing to do at most of these calls)
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -15,6 +19,8 @@ from passonce.learners.base.protocol import NEVER, Part, Weight
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Bytes, Floats, Rows
 from passonce_kernels.structured import Records
+
+Call = Callable[..., Any]  # given a function and its arguments
 
 
 @dataclass(slots=True)
@@ -42,6 +48,8 @@ class Run:
     t: int = 0  # the examples before these
     epoch: int = 0
     stale: bool = False  # whether to answer as of the last epoch's start; if not, the horizon is the very next row
+    call: Call = operator.call
+    replays: int = 0  # the most times that its calls will be made again, on other rows in the same arrays
     whole: Any = None  # the rows with all their features, where classes are so many that `rows` has only some
     base: Any = None  # (rows, outputs)
     design: Any = None  # the filter's features

@@ -14,6 +14,7 @@ from passonce import limits
 from passonce.data.batch import Batch, Faults, Input, Notice
 from passonce.data.fields import Fields
 from passonce.data.vocabulary import Vocabulary
+from passonce.data.warmup import Examples
 from passonce.errors import BadInput
 from passonce.metrics.losses import Losses
 from passonce.spec import Spec, Task
@@ -178,6 +179,22 @@ class Part(NamedTuple):
     examples: int  # at least 1
 
 
+class OneByOne(ABC):
+    """An estimator at work on one example, which its caller writes anew, into the same arrays, before each call."""
+
+    guess: Guess  # of the last call
+
+    @abstractmethod
+    def take(self, example: Examples) -> None:
+        """The same arrays, with the kinds of new columns, which are about to be learned."""
+
+    @abstractmethod
+    def learn(self) -> None: ...
+
+    @abstractmethod
+    def predict(self) -> None: ...
+
+
 class Estimator(ABC):
     """A classifier or regressor on numbered columns and numbered classes.
 
@@ -248,6 +265,10 @@ class Estimator(ABC):
 
     @abstractmethod
     def predict(self, rows: Rows) -> Guess: ...
+
+    def one_by_one(self, example: Examples) -> OneByOne | None:
+        """If it has a quicker way with such calls, which holds until it is called in any other."""
+        return None
 
     @abstractmethod
     def coefficients(self, width: int) -> Floats:

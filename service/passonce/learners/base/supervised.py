@@ -93,15 +93,19 @@ class Supervised(Learner):
         for place, (values, deviations, _), examples in self._learn(self.estimator, batch, delays, first=first):
             if served:
                 values = values_of(self.estimator, self.classes, served[place], values)
-            if isinstance(self.scores, ClassMetrics):
-                runs.append(self.scores.add(values, examples.y, examples.weights, self._decision()))
-            else:
-                runs.append(self.scores.add(values, examples.y, examples.weights))
+            runs.append(self.score(values, examples.y, examples.weights))
             if self.intervals:
                 self.intervals.learn(examples, Guess(values, deviations), served and served[place])
-            self.order.add(examples.y)
             self.opening.add(examples, self.vocabulary, not self.classes)
         return joined(runs)
+
+    def score(self, values: Floats, y: Floats, weights: Floats) -> Losses:
+        """Count the guesses for rows that were learned."""
+        assert self.scores
+        self.order.add(y)
+        if isinstance(self.scores, ClassMetrics):
+            return self.scores.add(values, y, weights, self._decision())
+        return self.scores.add(values, y, weights)
 
     def use(self, spec: Spec) -> None:
         self.spec = spec
@@ -130,12 +134,12 @@ class Supervised(Learner):
         if self.estimator is None:
             return [{"y": None, "ask": True} if self.estimator_type.asks else {"y": None} for _ in range(len(batch))]
         guess, quantiles = self._guess(batch.x, levels)
-        answers = answers_of(self.estimator, self.classes, guess, self._choices(guess.values))
+        answers = answers_of(self.estimator, self.classes, guess, self.choices(guess.values))
         for answer, row in zip(answers, () if quantiles is None else quantiles.tolist()):
             answer["quantiles"] = dict(zip(map(level_key, levels), row))
         if explain:
             odds = self.estimator.probabilistic and len(self.classes) > 1
-            for answer, explanation in zip(answers, explanations(batch.x, self._values, self._choices, odds)):
+            for answer, explanation in zip(answers, explanations(batch.x, self._values, self.choices, odds)):
                 answer |= explanation
         return answers
 
@@ -268,7 +272,7 @@ class Supervised(Learner):
     def _decision(self) -> Decision:
         return decision_for(self.classes.keys, self.spec.threshold) if self._is_thresholded() else LIKELIEST
 
-    def _choices(self, values: Floats) -> Ints:
+    def choices(self, values: Floats) -> Ints:
         """The class that each row is given."""
         if not self._is_thresholded():
             return values.argmax(axis=1)

@@ -35,11 +35,11 @@ class Forests(Member):
 
     def learn(self, run: Run, out: Floats) -> None:
         if self.booster:
-            self.booster.learn(run, out, not self.forked)
+            run.call(self.booster.learn, run, out, not self.forked)
 
     def predict(self, run: Run, out: Floats, weights: Floats) -> None:
         if self.booster:
-            self.booster.predict(run.rows, out, weights)
+            run.call(self.booster.predict, run.rows, out, weights)
 
     def relearn(self, run: Run, out: Floats) -> None:
         """The window has these rows already, so the forests only go on growing."""

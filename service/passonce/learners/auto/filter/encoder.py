@@ -8,10 +8,10 @@ from passonce.data.scaling import LARGEST, VECTOR_COLUMNS, fit_scales
 from passonce.data.warmup import Examples
 from passonce.learners.auto.filter.layout import blank_layout, layout_state, restored_layout
 from passonce.learners.auto.filter.survey import Numbers, split_numeric, survey_numbers
-from passonce.learners.base.member import Problem
+from passonce.learners.base.member import Problem, Run
 from passonce.learners.base.structured import enlarged, within
 from passonce.state import State, Stored
-from passonce_kernels.arrays import KINDS, NUMBER, WORD, Bytes, Floats, Indices, Ints, Rows
+from passonce_kernels.arrays import KINDS, NUMBER, WORD, Bytes, Floats, Indices, Ints
 from passonce_kernels.auto.filter.design import (
     BIAS,
     BLOCK_ENTRY,
@@ -97,14 +97,16 @@ class Encoder:
     def rank_for(self, rows: int) -> int:
         return min(self.options.rank, max(rows // 4, 1))
 
-    def encode(self, rows: Rows, learning: bool) -> tuple[Design, bool]:
-        """The rows' features, which last until this thread's next call, and whether any is a word."""
+    def encode(self, run: Run, learning: bool) -> tuple[Design, bool]:
+        """The rows' features, and whether any is a word. Unless on a tape, they last until this thread's next call."""
+        rows = run.rows
         if rows.kinds.size > self.ready_for:
             self._make_room(rows.kinds.size)
         count, usual = rows.indptr.size - 1, int(self.tally["usual"])
-        most = 4 * (rows.indptr.item(-1) - rows.indptr.item(0)) + count * (1 + MOST_EVIDENCE + usual)
-        design = Design(np.zeros(count, EXAMPLE), *_entries(most))
-        return design, encode(self.layout, rows, design, np.zeros(usual + 1, np.int64), learning)
+        entries = rows.columns.size if run.replays else rows.indptr.item(-1) - rows.indptr.item(0)
+        most = 4 * entries + count * (1 + MOST_EVIDENCE + usual)
+        design = Design(np.empty(count, EXAMPLE), *(_entries if run.replays else _reused_entries)(most))
+        return design, run.call(encode, self.layout, rows, design, np.empty(usual + 1, np.int64), learning)
 
     def admit(self, columns: Ints, role: int) -> Ints:
         """Give these columns a role, and return their slots, or their numbers if they are SCALED."""
@@ -291,9 +293,13 @@ class Encoder:
 
 
 def _entries(count: int) -> list[np.ndarray]:
-    """Room for all of a `Design` but its examples. A thread's models reuse it: fresh pages cost more than learning."""
+    """Room for all of a `Design` but its examples."""
+    return [np.empty(count, dtype) for dtype in (BLOCK_ENTRY, TAIL_ENTRY, np.int32, np.float64, np.float64)]
+
+
+def _reused_entries(count: int) -> list[np.ndarray]:
+    """A thread's models share them: fresh pages cost more than learning."""
     if getattr(_reused, "room", -1) < count:
         _reused.room = count * 5 // 4
-        kinds = BLOCK_ENTRY, TAIL_ENTRY, np.int32, np.float64, np.float64
-        _reused.entries = [np.empty(_reused.room, dtype) for dtype in kinds]
+        _reused.entries = _entries(_reused.room)
     return _reused.entries

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from passonce.learners.auto.filter.runner import Fork, Runner, Shape
-from passonce.learners.base.member import Run
+from passonce.learners.base.member import Call, Run
 from passonce.learners.base.structured import enlarged, fields_of, filled, restored, widened, within
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Floats, Ints, Singles
@@ -35,17 +35,12 @@ class Kalman(Runner):
         centring = filled(outputs, CENTRING, variance=prior * (totals * totals).sum())
         self._hold(np.zeros((outputs, positions)), covariances, tail, centring)
 
-    def run(self, design: Design, labels: Records, margins: Floats, beliefs: Records, slots: int, t: int) -> None:
+    def run(self, design: Design, labels: Records, margins: Floats, beliefs: Records, slots: int, call: Call) -> None:
         if slots > len(self.posterior.tail):
             self._tail(slots)
-        if (
-            self.prior > MOST_WORD_PRIOR
-            and labels.size
-            and (words := design.word_slots[: design.examples["words_stop"][-1]]).size
-        ):
-            variances = self.posterior.tail["variance"]
-            variances[words[(words != UNKNOWN) & (variances[words, 0] == self.prior)]] = MOST_WORD_PRIOR
-        run_filter(self.posterior, design, labels, margins, beliefs, t, self.regression)
+        if self.prior > MOST_WORD_PRIOR and labels.size:
+            call(self._narrow_new_words, design)
+        call(run_filter, self.posterior, design, labels, margins, beliefs, self.regression)
 
     def promote(self, slots: Ints) -> None:
         moved = self._tail(int(slots.max()) + 1)[slots].T
@@ -165,6 +160,11 @@ class Kalman(Runner):
         )
         centring = restored(stored.part("centring"), CENTRING, outputs)
         self._hold(stored.array("means", np.float64, outputs, positions), covariances, tail, centring)
+
+    def _narrow_new_words(self, design: Design) -> None:
+        if (words := design.word_slots[: design.examples["words_stop"][-1]]).size:
+            variances = self.posterior.tail["variance"]
+            variances[words[(words != UNKNOWN) & (variances[words, 0] == self.prior)]] = MOST_WORD_PRIOR
 
     def _merge_block(self, forks: Sequence[Fork]) -> None:
         means, covariances = self.posterior[:2]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from passonce.learners.auto.filter.runner import Fork, Runner, Shape
+from passonce.learners.base.member import Call
 from passonce.learners.base.structured import enlarged, widened
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Floats, Ints, Singles
@@ -20,11 +21,11 @@ class Lbfgs(Runner):
         self.vectors = np.zeros((PAIRS + 2 * pairs, shape.slots, shape.outputs))
         self.scalars, self.pair_scratch = np.array([FIRST_RATE, 0.0]), np.zeros((2, pairs))
 
-    def run(self, design: Design, labels: Records, margins: Floats, beliefs: Records, slots: int, t: int) -> None:
+    def run(self, design: Design, labels: Records, margins: Floats, beliefs: Records, slots: int, call: Call) -> None:
         self._vectors(slots)
         flat, scratch = self.vectors.reshape(len(self.vectors), -1), np.empty((3, margins.shape[1]))
         memory = Memory(flat, self.scalars, self.noise, self.prior, scratch, self.pair_scratch)
-        run_lbfgs(memory, design, labels, margins, beliefs, slots, t, self.regression)
+        call(run_lbfgs, memory, design, labels, margins, beliefs, slots, self.regression)
 
     def rescale(self, slot: int, position: int, factor: float) -> float:
         """The pairs no longer hold, so they are forgotten."""

@@ -58,25 +58,29 @@ class Filter(Member):
         run.past_margins = run.margins
         if self.past:
             run.past_margins = np.empty_like(run.margins)
-            margins_under(self.past[0], self.encoder.layout.positions, run.design, run.past_margins)
-        moderated(run.past_margins, run.beliefs, self.problem.regression, out[0])
-        self.shifts.watch(run.rows, run.t)
+            run.call(margins_under, self.past[0], self.encoder.layout.positions, run.design, run.past_margins)
+        run.call(moderated, run.past_margins, run.beliefs, self.problem.regression, out[0])
+        run.call(self.shifts.watch, run)
 
     def predict(self, run: Run, out: Floats, weights: Floats) -> None:
         self._encode(run, learning=False)
-        run.margins, run.beliefs = self.race.run_leader(run, self.encoder.slots, 0)
-        if self.problem.regression and np.count_nonzero(run.design.examples["beyond"]):
-            self.race.leader.extrapolate(run, self.encoder.layout)
-        moderated(run.margins, run.beliefs, self.problem.regression, out[0])
+        run.margins, run.beliefs = self.race.run_leader(run, self.encoder.slots)
+        if self.problem.regression:
+            run.call(self._extrapolate, run)
+        run.call(moderated, run.margins, run.beliefs, self.problem.regression, out[0])
 
     def relearn(self, run: Run, out: Floats) -> None:
         """The leader alone learns, and counts its prior once for each pass."""
         self.race.retire()
-        if self.repeats % run.t == 0:
+        if run.t % (run.t - self.repeats) == 0:
             self.race.leader.repeat_prior(self.totals())
         self._encode(run, learning=True, again=True)
-        run.margins, run.beliefs = self.race.run_leader(run, self.encoder.slots, run.t + self.repeats)
+        run.margins, run.beliefs = self.race.run_leader(run, self.encoder.slots)
         self.repeats += run.labels.size
+
+    def can_replay(self, width: int) -> bool:
+        """Whether its arrays, and so those that the later members are handed, stay the same from row to row."""
+        return not self.projection and width <= self.race.most_columns()
 
     def make_room(self, rows: Rows, start: int, count: int) -> int:
         """How many of these rows the race has memory for. If that is none, it ends here, and the leader takes all."""
@@ -200,12 +204,16 @@ class Filter(Member):
         """What centring adds to the margins of a text."""
         return -self.race.leader.centring() / (self.words.lexicon.rows[0] + 1)
 
+    def _extrapolate(self, run: Run) -> None:
+        if np.count_nonzero(run.design.examples["beyond"]):
+            self.race.leader.extrapolate(run, self.encoder.layout)
+
     def _encode(self, run: Run, learning: bool, again: bool = False) -> None:
-        design, words = self.encoder.encode(run.rows, learning)
+        design, words = self.encoder.encode(run, learning)
         run.design = self.projection.apply(design) if self.projection else design
         run.layout, run.block_size = self.encoder.layout, self.encoder.block_size
-        if words:
-            self.words.weigh(run.design, run.labels, self.encoder.slots, learning and not self.forked, again)
+        if words or run.replays:
+            self.words.weigh(run, self.encoder.slots, learning and not self.forked, again)
 
     def _promote(self) -> None:
         if self.encoder.tally["nominated"] > self.encoder.block_size:

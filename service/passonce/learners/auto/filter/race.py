@@ -1,5 +1,6 @@
 """Runners with different priors learn side by side, until one is kept. A jump in the loss starts a new race."""
 
+import operator
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -53,14 +54,18 @@ class Race:
         shape = len(self.runners), run.labels.size
         margins, beliefs = np.empty((*shape, self.q.size)), np.empty(shape, BELIEF)
         for n, runner in enumerate(self.runners):
-            runner.run(run.design, run.labels, margins[n], beliefs[n], slots, run.t)
-        judge(self.standing, self.scores, self.counts, run.labels, margins, beliefs, self.q, self.problem.regression)
+            runner.run(run.design, run.labels, margins[n], beliefs[n], slots, run.call)
+        known = self.standing, self.scores, self.counts, run.labels
+        run.call(judge, *known, margins, beliefs, self.q, self.problem.regression)
         return margins[0], beliefs[0]
 
-    def run_leader(self, run: Run, slots: int, t: int) -> tuple[Floats, Records]:
+    def run_leader(self, run: Run, slots: int) -> tuple[Floats, Records]:
         count = run.design.examples.size
         margins, beliefs = np.empty((count, self.q.size)), np.empty(count, BELIEF)
-        self.leader.run(run.design, run.labels, margins, beliefs, slots, t)
+        if len(self.runners) == 1:
+            self.leader.run(run.design, run.labels, margins, beliefs, slots, run.call)
+        else:  # the lead may change with any example
+            run.call(lambda: self.leader.run(run.design, run.labels, margins, beliefs, slots, operator.call))
         return margins, beliefs
 
     def review(self, shape: Shape, totals: Callable[[], Floats], codes: Callable[[], Ints]) -> int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from passonce.learners.base.member import Run
+from passonce.learners.base.member import Call, Run
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Floats, Indices, Ints, Singles
 from passonce_kernels.auto.filter.design import Design
@@ -37,8 +37,8 @@ class Runner(ABC):
         self.noise = np.ones(1)  # the variance of a regression's errors
 
     @abstractmethod
-    def run(self, design: Design, labels: Records, margins: Floats, beliefs: Records, slots: int, t: int) -> None:
-        """Write down what it expects of each example, and then learn its label, if any. `t` examples came before."""
+    def run(self, design: Design, labels: Records, margins: Floats, beliefs: Records, slots: int, call: Call) -> None:
+        """Write down what it expects of each example, and then learn its label, if any."""
 
     def promote(self, slots: Ints) -> None:
         """Move features from the tail into the block, with what they have learned."""

@@ -6,8 +6,9 @@ import numpy as np
 
 from passonce.data.batch import Notice
 from passonce.errors import shown
+from passonce.learners.base.member import Run
 from passonce.state import State, Stored
-from passonce_kernels.arrays import KINDS, Floats, Ints, Rows
+from passonce_kernels.arrays import KINDS, Floats, Ints
 from passonce_kernels.auto.filter.scaling import watch
 
 STRIDE, PERIOD = 32, 2048  # one row in 32 is watched, and each period's values are set against the two before
@@ -25,10 +26,10 @@ class Shifts:
         self.earlier = np.zeros((2, 3, 0))  # the low end, the high end and the scale in the last two; NaN if unknown
         self.found: list[tuple[int, int]] = []  # a column, and the count at which it was found to have shifted
 
-    def watch(self, rows: Rows, t: int) -> None:
-        first = -t % STRIDE
-        if self.columns.size and first < rows.indptr.size - 1:
-            watch(rows, first, STRIDE, self.columns, self.values, (t + first) // STRIDE % WATCHED)
+    def watch(self, run: Run) -> None:
+        first = -run.t % STRIDE
+        if first < run.labels.size and self.columns.size:
+            watch(run.rows, first, STRIDE, self.columns, self.values, (run.t + first) // STRIDE % WATCHED)
 
     @np.errstate(over="ignore")
     def review(self, t: int, columns: Ints, scales: Floats) -> tuple[Ints, Floats]:
@@ -38,22 +39,24 @@ class Shifts:
         """
         count = self.columns.size
         ordered, scales = np.sort(self.values, axis=0), scales[:count]
-        present, steps = np.count_nonzero(ordered == ordered, axis=0), np.diff(self.values, axis=0)
+        present = (ordered == ordered).sum(axis=0)
         low, high = (
             ordered[at, np.arange(count)] for at in (present // 10, np.maximum(present - 1 - present // 10, 0))
         )
         (old_low, old_high, old_scale), last = self.earlier
         span, old_span = high - low, np.fmax(old_high, last[1]) - np.fmin(old_low, last[0])
-        one_way = np.minimum((steps > 0).sum(axis=0), (steps < 0).sum(axis=0)) * 8 < (steps**2 > 0).sum(axis=0)
-        narrower = (NARROWER * span < scales) & ~(NARROWER * span >= old_span) & ~one_way
+        narrower = (NARROWER * span < scales) & ~(NARROWER * span >= old_span)
         further = np.maximum(low - old_high, old_low - high) > FURTHER * np.maximum(old_scale, span / 2)
-        wider = (span > WIDER * np.maximum(old_scale, old_high - old_low)) & (old_scale > 0) & ~one_way
-        shifted = ((np.diff(ordered, axis=0) > 0).sum(axis=0) >= VARIED) & (narrower | further | wider)
+        wider = (span > WIDER * np.maximum(old_scale, old_high - old_low)) & (old_scale > 0)
+        if (shifted := narrower | further | wider).any():
+            steps, varied = np.diff(self.values, axis=0), (np.diff(ordered, axis=0) > 0).sum(axis=0) >= VARIED
+            one_way = np.minimum((steps > 0).sum(axis=0), (steps < 0).sum(axis=0)) * 8 < (steps**2 > 0).sum(axis=0)
+            shifted &= varied & (further | ~one_way)
 
         found = self.columns[shifted], self.values[:, shifted]
         self.found = (self.found + [(column, t) for column in found[0].tolist()])[-NAMED:]
         self.columns, ends = columns[:MOST_COLUMNS], np.where(shifted, np.nan, np.array([last, [low, high, scales]]))
-        self.earlier = np.pad(ends, ((0, 0), (0, 0), (0, self.columns.size - count)), constant_values=np.nan)
+        self.earlier = np.concatenate([ends, np.full((2, 3, self.columns.size - count), np.nan)], axis=2)
         self.values = np.full((WATCHED, self.columns.size), np.nan)
         return found
 

@@ -2,12 +2,11 @@
 
 import numpy as np
 
+from passonce.learners.base.member import Run
 from passonce.learners.base.structured import enlarged, widened, within
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Floats
-from passonce_kernels.auto.filter.design import Design
 from passonce_kernels.auto.filter.words import BOOST, CREDIT, FLOOR, RATIOS, TOTAL, Lexicon, weigh_words
-from passonce_kernels.structured import Records
 
 COLUMNS = {"total": TOTAL, "boost": BOOST, "credit": CREDIT}
 
@@ -19,10 +18,10 @@ class Words:
         words = np.zeros((0, RATIOS + evidence + classes))
         self.lexicon = Lexicon(words, evidence, np.zeros(classes), np.zeros(1))
 
-    def weigh(self, design: Design, labels: Records, slots: int, learning: bool, again: bool = False) -> None:
+    def weigh(self, run: Run, slots: int, learning: bool, again: bool = False) -> None:
         if slots > len(self.lexicon.words):
             self._make_room(slots)
-        weigh_words(self.lexicon, design, labels, learning, again)
+        run.call(weigh_words, self.lexicon, run.design, run.labels, learning, again)
 
     def totals(self, slots: int) -> Floats:
         """Z, by slot."""
