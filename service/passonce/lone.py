@@ -47,7 +47,7 @@ class Lone:
             return None
         rows = Rows(np.zeros(2, np.int64), np.zeros(FEATURES, np.int32), np.zeros(FEATURES), learner.vocabulary.kinds)
         work = learner.estimator.one_by_one(example := Examples(rows, np.zeros(1), np.ones(1)))
-        return work and cls(learner, reading, curve, example, work)
+        return cls(learner, reading, curve, example, work) if work else None
 
     def predict(self, x: dict[Any, Any]) -> Json | None:
         if self.fields < self.vocabulary.finished or not (self._is_known(x) or self._look_up(x, learning=False)):

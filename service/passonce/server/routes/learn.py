@@ -56,6 +56,8 @@ class Learning:
                 raise event.batch.first_fault(faults)
             return event, errors
 
-        event, errors = await self.models.off_loop(shared.size(group[0].data), read)
+        size = shared.size(group[0].data)
+        is_quick = size <= SMALL_BODY and bodies.can_group(reading) and model.version  # quicker than a change of thread
+        event, errors = read() if is_quick else await self.models.off_loop(size, read)
         replies = iter(await self.models.submit(name, event) if event else ())
         return [errors[n] if n in errors else next(replies) for n in range(len(group))]
