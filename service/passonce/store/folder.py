@@ -7,6 +7,7 @@ one, so that either is enough. Earlier ones go to the history.
 import contextlib
 import re
 import time
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,11 +54,11 @@ class Folder:
     def journal_bytes(self) -> int:
         return sum(path.stat().st_size for path in find(self.path, JOURNAL).values())
 
-    def append(self, hosted: HostedModel, group: list[events.Event]) -> None:
+    def appending(self, hosted: HostedModel, group: list[events.Event], meanwhile: bool) -> AbstractContextManager[None]:
         """Journal events that are about to be applied."""
-        now = time.time()
-        self.journal.append({"steps": hosted.steps, "fed": hosted.fed, "time": now, "events": events.to_state(group)})
-        self.changed = now
+        self.changed = now = time.time()
+        record = {"steps": hosted.steps, "fed": hosted.fed, "time": now, "events": events.to_state(group)}
+        return self.journal.appending(record, meanwhile)
 
     def note_history(self, hosted: HostedModel, group: list[events.Event], fed: int, generation: int) -> None:
         """These events have been applied to a model that had been fed so many examples."""

@@ -1,8 +1,10 @@
 """A file of records, appended and synced one at a time. docs/storage.md defines it."""
 
+import contextlib
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,8 @@ from passonce.state import State, Stored
 RECORD, RECORD_VERSION = migrations.RECORD, migrations.FORMAT
 MAGIC = b"\xf5passonce\r\n\x1a\0\0\0\0"
 HEAD = struct.Struct("<16sQQ")  # the magic, the record's own offset, and the length of what follows
+
+_syncers = ThreadPoolExecutor(32, "sync")
 
 
 class Gap(NamedTuple):
@@ -30,28 +34,47 @@ class Journal:
         self._descriptor: int | None = None
         self._unsure = False  # whether a record that failed may still lie past the end
 
-    def append(self, state: State) -> None:
-        """Write and sync one record. If this raises, the record is not there, unless the error is `Unsure`."""
+    @contextlib.contextmanager
+    def appending(self, state: State, meanwhile: bool = False) -> Iterator[None]:
+        """Write and sync one record, before the block; or, with `meanwhile`, sync it while the block runs.
+
+        If that fails the record is not there, unless the error is `Unsure`.
+        """
         pieces = packing.pack(state, RECORD, RECORD_VERSION)
         length = sum(map(len, pieces))
         pieces.insert(0, HEAD.pack(MAGIC, self.size, length))
         descriptor, end = self._open(), self.size
-        try:
+        with self._taken_back(is_whole=False):
             for piece in [b"".join(pieces)] if length < 2**20 else pieces:
                 while piece:
                     written = os.pwrite(descriptor, piece, end)
                     piece, end = memoryview(piece)[written:], end + written
-            if self.sync:
-                files.sync(descriptor)
+        syncing = _syncers.submit(files.sync, descriptor) if self.sync and meanwhile else None
+        if not syncing:
+            self._commit(lambda: self.sync and files.sync(descriptor), end)
+        try:
+            yield
+        finally:
+            if syncing:
+                self._commit(syncing.result, end)
+
+    def _commit(self, sync: Callable[[], object], end: int) -> None:
+        with self._taken_back(is_whole=True):
+            sync()
+        self.size = end
+
+    @contextlib.contextmanager
+    def _taken_back(self, is_whole: bool) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             try:
                 self._unsure = True
                 self.cut(self.size)
             except OSError:  # the next append will cut it off, but a recovery would come first and find it
-                if end == self.size + HEAD.size + length:
+                if is_whole:
                     raise files.Unsure(*error.args) from error
             raise error
-        self.size = end
 
     def finish(self) -> None:
         """Close it, with nothing in it but what was acknowledged."""
@@ -85,9 +108,9 @@ class Journal:
         return self._descriptor
 
 
-def read(path: Path) -> Iterator[Stored | Gap]:
-    """The sound records in order, and the gaps between them."""
-    data, at = path.read_bytes(), 0
+def read(path: Path, size: int | None = None) -> Iterator[Stored | Gap]:
+    """The sound records in order, and the gaps between them, in the first `size` bytes or in all."""
+    data, at = path.read_bytes()[:size], 0
     while at < len(data):
         if found := _record(data, at):
             yield found[0]

@@ -101,10 +101,11 @@ class Recovery:
         raise BadSnapshot("; ".join(self.damage.values()))
 
     def _replay(self, generation: int, path: Path) -> None:
-        for record in journal.read(path):
+        is_open = path == self.folder.journal.path  # so a record that failed may lie past its end
+        for record in journal.read(path, self.folder.journal.size if is_open else None):
             if isinstance(record, Stored):
                 self._apply(generation, path, record)
-            elif record.torn and path == self.folder.journal.path:
+            elif record.torn and is_open:
                 size = record.stop - record.start
                 log.warning("%s: dropped a torn journal tail of %d bytes, never acknowledged", self.hosted.name, size)
                 self.folder.journal.cut(record.start)

@@ -52,7 +52,7 @@ class Writer:
         self.used = 0.0  # when it was last asked for
         self._jobs: deque[Job] = deque()
         self._guard = threading.Lock()
-        self._running = self.closed = self._overfull = False
+        self._running = self.closed = self._overfull = self._failing = False
         self._work = self._checkpoint_seconds = 0.0
 
     def submit(self, work: Event | Callable[[], Any]) -> Future[Any]:
@@ -185,8 +185,7 @@ class Writer:
             raise OSError("the journal is at its limit, and no checkpoint can be written")
         began, fed = time.thread_time(), hosted.fed
         try:
-            folder.append(hosted, group)
-            outcomes = [apply(hosted, event) for event in group]
+            outcomes = self._journal_and_apply(hosted, group)
         except Failed as failure:
             log.error("%s: an event raised, and is left out", self.name, exc_info=failure.__cause__)
             return self._reload({failure.step: {failure.part}})
@@ -203,6 +202,29 @@ class Writer:
             self._checkpoint()
         elif folder.journal.size > SEGMENT_BYTES or self._slow_to_replay(max(1 / len(self.active), IDLE_SHARE)):
             self._checkpoint()  # before the reply, so that what was acknowledged is always quick to recover
+        return outcomes
+
+    def _journal_and_apply(self, hosted: HostedModel, group: list[Event]) -> list[Any]:
+        """Plain examples are learned while their record is synced, and challengers hear of them only after.
+
+        If that sync fails the model is loaded anew, which is slow, and so is not risked again until one has worked.
+        """
+        meanwhile = not self._failing and all(isinstance(event, events.Learn) for event in events.flat(group))
+        held: list[events.Forwarded] = []
+        self._failing, steps = True, hosted.steps
+        try:
+            hosted.forward = held.append if meanwhile else self.forward
+            with self.folder.appending(hosted, group, meanwhile):
+                outcomes = [apply(hosted, event) for event in group]
+        except OSError:
+            if hosted.steps > steps:
+                self._reload({})
+            raise
+        finally:
+            hosted.forward = self.forward
+        self._failing = False
+        for event in held:
+            self.forward(event)
         return outcomes
 
     def _loaded(self) -> HostedModel:
