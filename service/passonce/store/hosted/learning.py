@@ -32,10 +32,13 @@ class Failed(Exception):
 
 def learn(hosted: HostedModel, event: Learn) -> list[Json | PassonceError]:
     poisoned, parts = hosted.poisoned.get(hosted.steps, ()), event.parts
-    if len(parts) > 1 and not (poisoned or hosted.refusing) and (replies := _learn_together(hosted, event)):
-        return replies
     outcomes: list[Json | PassonceError] = []
+    may_join = not (poisoned or hosted.refusing)
     for n, stop in enumerate(accumulate(part.rows for part in parts)):
+        if may_join and n < len(parts) - 1 and hosted.model and hosted.model.version:  # so its task is settled
+            may_join, rest = False, event.batch.slice(stop - parts[n].rows, len(event.batch))
+            if replies := _learn_together(hosted, rest, parts[n:]):
+                return outcomes + replies
         try:
             if n in poisoned or hosted.refusing:
                 raise BadInput(FAILED)
@@ -121,24 +124,27 @@ def learn_or_fail(model: Model, *arguments: Any) -> Losses:
         raise RuntimeError("the learner refused rows that had passed its check") from error
 
 
-def _learn_together(hosted: HostedModel, event: Learn) -> list[Json | PassonceError] | None:
+def _learn_together(hosted: HostedModel, sent: Batch, parts: list[Part]) -> list[Json | PassonceError] | None:
     """Learn all parts in one call, if that comes to the same as learning each in turn."""
-    parts, model = event.parts, hosted.model
+    model = hosted.require_model()
     keys = [part.key for part in parts if part.key is not None]
-    if model is None or not model.version or len({part.task for part in parts}) > 1:
+    if len({part.task for part in parts}) > 1:
         return None
     if len(set(keys)) < len(keys) or any(key in hosted.replies for key in keys):
         return None
     try:
-        batch, faults, unknown = _check(hosted, model, event.batch, parts[0].task)
+        batch, faults, unknown = _check(hosted, model, sent, parts[0].task)
     except BadInput:
         return None
     if faults or (unknown and not all(part.entry for part in parts)):
         return None
     hosted.unmatched += len(unknown)
+    if parts[0].entry and not keys:  # nobody reads a stream entry's reply
+        feed(hosted, batch, parts[0].task)
+        return [{}] * len(parts)
     by_row = list(accumulate((batch.weights > 0).tolist(), initial=model.version))
     ends = list(accumulate([part.rows for part in parts], initial=0))
-    doubts = _doubts(hosted, model, event.batch, parts, ends)
+    doubts = _doubts(hosted, model, sent, parts, ends)
     feed(hosted, batch, parts[0].task)
     return [_reply(hosted, part, by_row[a], by_row[b], own) for part, a, b, own in zip(parts, ends, ends[1:], doubts)]
 
