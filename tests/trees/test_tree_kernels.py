@@ -6,11 +6,16 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
 from passonce_kernels.trees import growth
-from passonce_kernels.trees.bins import BINS, draw_edges, put_in_bins
+from passonce_kernels.trees.bins import BINS, draw_edges, put_in_bins, redraw_bins
 from passonce_kernels.trees.gradients import gradients, sample
-from passonce_kernels.trees.walk import Trees, add_trees, add_values, by_test, find_leaves, fit_leaves
+from passonce_kernels.trees.walk import NEVER, Trees, add_trees, add_values, by_test, find_leaves, fit_leaves
 
 COUNT = 403
+
+
+def drawn(values, counts, most):
+    draw_edges(values, counts, most, edges := np.empty(BINS), middles := np.empty(BINS))
+    return edges, middles
 
 
 def binned(most=12):
@@ -18,7 +23,7 @@ def binned(most=12):
     x = np.column_stack([random.normal(size=(COUNT, 2)), random.integers(3, size=COUNT)])
     x[random.random(COUNT) < 0.2, 1] = np.nan
     distinct = [np.unique(column[column == column], return_counts=True) for column in x.T]
-    edges = np.array([draw_edges(values, counts.astype(float), most)[0] for values, counts in distinct])
+    edges = np.array([drawn(values, counts.astype(float), most)[0] for values, counts in distinct])
     put_in_bins(x, edges, bins := np.empty(x.shape, np.uint8))
     return x, edges, bins
 
@@ -108,8 +113,28 @@ def test_a_sample_keeps_the_large_gradients_and_is_unbiased():
 
 def test_bins_are_of_equal_count_and_a_heavy_value_takes_only_one():
     values, counts = np.arange(1001.0), np.append(1e6, np.ones(1000))
-    edges, middles = draw_edges(values, counts, 101)
+    edges, middles = drawn(values, counts, 101)
     put_in_bins(np.append(values, np.nan)[:, None], edges[None], bins := np.empty((1002, 1), np.uint8))
     sizes = np.bincount(bins[:, 0], minlength=BINS)
     assert sizes[:2].tolist() == [1, 1] and set(sizes[2:102]) <= {9, 10, 11} and not sizes[102:].any()
     assert np.searchsorted(edges, middles[1:102]).tolist() == list(range(1, 102))
+
+
+def test_bins_are_redrawn_where_new_values_crowd_them_and_older_rows_go_by_their_middles():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=(3000, 2)), rng.integers(5, size=(3000, 2))])
+    x[2000:, 1::2] += 10
+    x[rng.random(x.shape) < 0.1] = np.nan
+    edges, middles = map(np.array, zip(*(drawn(*tallied(column), 50) for column in x[:2000].T)))
+    put_in_bins(x, edges, bins := np.empty(x.shape, np.uint8))
+    known, before = np.vstack([middles[np.arange(4), bins[:2000]], x[2000:]]), edges.copy()
+    sizes, scratch = (edges < NEVER).sum(axis=1) + 1, np.empty((4, 1000 + BINS))
+    redraw_bins(x[2000:], np.sort(x[2000:].T.copy()), bins, edges, middles, sizes, 50, scratch)
+    for j, column in enumerate(known.T):
+        assert np.array_equal(edges[j], drawn(*tallied(column), 50)[0] if j % 2 else before[j])
+        assert np.array_equal(bins[:, j], np.where(column == column, np.searchsorted(edges[j], column), 0))
+
+
+def tallied(column):
+    values, counts = np.unique(column[column == column], return_counts=True)
+    return values, counts.astype(float)

@@ -54,7 +54,9 @@ class Folder:
     def journal_bytes(self) -> int:
         return sum(path.stat().st_size for path in find(self.path, JOURNAL).values())
 
-    def appending(self, hosted: HostedModel, group: list[events.Event], meanwhile: bool) -> AbstractContextManager[None]:
+    def appending(
+        self, hosted: HostedModel, group: list[events.Event], meanwhile: bool
+    ) -> AbstractContextManager[None]:
         """Journal events that are about to be applied."""
         self.changed = now = time.time()
         record = {"steps": hosted.steps, "fed": hosted.fed, "time": now, "events": events.to_state(group)}

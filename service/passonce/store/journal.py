@@ -51,7 +51,7 @@ class Journal:
                     piece, end = memoryview(piece)[written:], end + written
         syncing = _syncers.submit(files.sync, descriptor) if self.sync and meanwhile else None
         if not syncing:
-            self._commit(lambda: self.sync and files.sync(descriptor), end)
+            self._commit(lambda: files.sync(descriptor) if self.sync else None, end)
         try:
             yield
         finally:

@@ -198,10 +198,10 @@ class Inputs:
             self.ids, known = np.append(self.ids, column), [*known, field]
         own, statistics = known.index(field) + 1, self.layout.statistics
         wanted = [(own, own)] * int(values > RANKS) + [*combinations(range(1, min(len(known), PAIRED_IDS) + 1), 2)]
-        for first, second in wanted:
-            if not ((statistics["first"] == first) & (statistics["second"] == second)).any():
-                at, _ = (self._add(role, *self.ids[[first - 1, second - 1]]) for role in (MEAN, SHARE))
-                statistics = np.append(statistics, filled(1, STATISTIC, first=first, second=second, input=at))
+        kept = set(statistics[["first", "second"]].tolist())
+        for first, second in (pair for pair in wanted if pair not in kept):
+            at, _ = (self._add(role, *self.ids[[first - 1, second - 1]]) for role in (MEAN, SHARE))
+            statistics = np.append(statistics, filled(1, STATISTIC, first=first, second=second, input=at))
         self._hold(self.layout.columns, statistics)
 
     def _add(self, role: int, column: int, other: int) -> int:

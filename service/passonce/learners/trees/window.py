@@ -4,12 +4,11 @@ import numpy as np
 
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Bytes, Floats, Singles
-from passonce_kernels.trees.bins import BINS, draw_edges, put_in_bins
+from passonce_kernels.trees.bins import BINS, put_in_bins, redraw_bins
 from passonce_kernels.trees.walk import MISSING, NEVER
 
 ROWS, CELLS, MARGINS = 2**18, 2**24, 2**21  # at most: rows, rows times inputs, and rows times outputs
 EXACT = 4096  # rows
-CROWDED = 8  # times its share of the exact rows, which a bin of several values may hold
 
 
 class Queue:
@@ -85,24 +84,10 @@ class Window:
         self.sizes = self._sizes()
 
     def redraw(self) -> None:
-        """Draw anew the bins of each input that they no longer suit. An older row goes by its old bin's middle."""
-        most = BINS - 1 if self.outputs == 1 else BINS // 4
-        exact, older = self.exact.rows, len(self) - len(self.exact)
-        for j, recent in enumerate(exact.T):
-            values, counts = np.unique(recent[recent == recent], return_counts=True)
-            if older and self._suits(j, values, counts, most):
-                continue
-            bins = self.bins.rows[:, j]
-            masses = np.bincount(bins[:older], minlength=BINS) * (self.middles[j] == self.middles[j])
-            values, places = np.unique(np.append(values, self.middles[j, masses > 0]), return_inverse=True)
-            edges, middles = draw_edges(
-                values, np.bincount(places, np.append(counts, masses[masses > 0]), values.size).astype(float), most
-            )
-            if values.size == 1 and (counts.sum() < recent.size or (bins[:older] == MISSING).any()):
-                edges[1] = NEVER / 2  # a spare bin marks it as varied: it is sometimes missing
-            moves = _bins_of(self.middles[j], edges)
-            bins[:older], bins[older:] = moves[bins[:older]], _bins_of(recent, edges)
-            self.edges[j], self.middles[j] = edges, middles
+        """Draw anew the bins of each input that they no longer suit."""
+        exact, most = self.exact.rows, BINS - 1 if self.outputs == 1 else BINS // 4
+        ordered, scratch = np.sort(exact.T.copy()), np.empty((4, len(exact) + BINS))
+        redraw_bins(exact, ordered, self.bins.rows, self.edges, self.middles, self.sizes, most, scratch)
         self.sizes = self._sizes()
 
     def latest(self, count: int) -> tuple[Floats, Singles, Singles]:
@@ -137,15 +122,3 @@ class Window:
 
     def _sizes(self) -> np.ndarray:
         return (self.edges < NEVER).sum(axis=1) + 1
-
-    def _suits(self, j: int, values: Floats, counts: np.ndarray, most: int) -> bool:
-        """While bins are spare, each value must have its own. After that, none may be crowded with several."""
-        if self.sizes[j] < 0.9 * most:
-            return self.sizes[j] > 2 and bool(np.isin(values, self.middles[j]).all())
-        bins, heaviest = _bins_of(values, self.edges[j]), np.zeros(BINS)
-        np.maximum.at(heaviest, bins, counts)
-        return bool((np.bincount(bins, counts, BINS) - heaviest).max() <= CROWDED * len(self.exact) / most)
-
-
-def _bins_of(values: Floats, edges: Floats) -> Bytes:
-    return np.where(values == values, np.searchsorted(edges, values), MISSING).astype(np.uint8)
