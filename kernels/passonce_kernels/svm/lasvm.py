@@ -183,7 +183,7 @@ def evict(machine: Machine, dual: Dual, slot: int) -> None:
 
 
 @kernel
-def learn(machine: Machine, dual: Dual, lesson: Lesson, first: int) -> int:
+def learn(machine: Machine, dual: Dual, lesson: Lesson, first: int, gap: float) -> int:
     """Learn the rows from `first` on. Returns where it stopped, for want of room."""
     points, outputs = machine.points, machine.outputs
     for row in range(first, lesson.labels.size):
@@ -201,7 +201,7 @@ def learn(machine: Machine, dual: Dual, lesson: Lesson, first: int) -> int:
         for _ in range(EVICTIONS):
             if over_budget(machine):
                 evict(machine, dual, oldest(points, np.int64(0)))
-        settle(machine, dual, TIGHT_GAP if lesson.again and not machine.budget[0]["evicted"] else LOOSE_GAP)
+        settle(machine, dual, TIGHT_GAP if lesson.again and not machine.budget[0]["evicted"] else gap)
         if points.counts[0]["clock"] % CLEAN_EVERY == 0:
             clean(machine, dual)
     return lesson.labels.size

@@ -61,29 +61,43 @@ def add_row(target: Floats, amount: float, row: Singles, top: int) -> None:
 
 
 @routine
-def fill_rows(points: Points, vectors: Vectors, first: int, rows: Singles, norms: Singles) -> None:
-    """The kernel rows of some vectors from `first` on. Each tile serves them all while it is in the CPU's cache."""
-    indptr = vectors.indptr[first:]
-    for r in range(rows.shape[0]):
-        norms[r] = norm_of(vectors.values[indptr[r] : indptr[r + 1]])
-    for tile in range((points.counts[0]["top"] + TILE - 1) // TILE):
-        for r in range(rows.shape[0]):
-            start, stop = indptr[r], indptr[r + 1]
-            fill_tile(points, Point(vectors.columns[start:stop], vectors.values[start:stop], norms[r]), tile, rows[r])
+def add_tile(weights: Floats, row: Singles, tile: int, sums: Floats) -> None:
+    """One tile's part of each output's `dot`, lane by lane and in the same order."""
+    for o in range(len(weights)):
+        lanes, own = load(sums, o * LANES), weights[o]
+        for at in range(tile * TILE, (tile + 1) * TILE, LANES):
+            lanes = fma(load(own, at), load(row, at), lanes)
+        store(sums, o * LANES, lanes)
 
 
 @kernel
 def predict(
-    points: Points, weights: Floats, outputs: Records, vectors: Vectors, rows: Singles, norms: Singles, guesses: Floats
+    points: Points,
+    weights: Floats,
+    outputs: Records,
+    vectors: Vectors,
+    rows: Singles,
+    norms: Singles,
+    sums: Floats,
+    guesses: Floats,
 ) -> None:
-    """Fill in the outputs for each vector, `len(rows)` at a time. `rows` is left with the last block's kernel rows."""
-    top, block = points.counts[0]["top"], rows.shape[0]
-    for first in range(0, guesses.shape[0], block):
-        count = min(block, guesses.shape[0] - first)
-        fill_rows(points, vectors, first, rows[:count], norms)
-        for o in range(outputs.size):
+    """Fill in the outputs for `len(sums)` vectors at a time: each tile serves them all while it is in the CPU's cache.
+
+    Their kernel rows go to `rows`, which they share if there are too few.
+    """
+    for first in range(0, len(guesses), len(sums)):
+        count, indptr = min(len(sums), len(guesses) - first), vectors.indptr[first:]
+        sums[:count] = 0
+        for r in range(count):
+            norms[r] = norm_of(vectors.values[indptr[r] : indptr[r + 1]])
+        for tile in range((points.counts[0]["top"] + TILE - 1) // TILE):
             for r in range(count):
-                guesses[first + r, o] = outputs[o]["scale"] * dot(weights[o], rows[r], top) + outputs[o]["bias"]
+                start, stop, row = indptr[r], indptr[r + 1], rows[min(r, len(rows) - 1)]
+                fill_tile(points, Point(vectors.columns[start:stop], vectors.values[start:stop], norms[r]), tile, row)
+                add_tile(weights, row, tile, sums[r])
+        for r in range(count):
+            for o in range(outputs.size):
+                guesses[first + r, o] = outputs[o]["scale"] * total(load(sums[r], o * LANES)) + outputs[o]["bias"]
 
 
 @step

@@ -30,7 +30,7 @@ LEARNERS = {
 }
 CHOOSERS = ("auto", "linear")  # those that can do the task `choice`
 OF_SETS = ("auto", "linear")  # and `multilabel`
-OF_IMAGES = {"auto": "convnet"}  # what these become if their first example is an image
+OF_IMAGES = {"auto": LEARNERS["convnet"], "lasvm": "svm.images:ImageLaSvm"}  # if their first example is an image
 
 
 def parse_spec(spec: object) -> Spec:
@@ -59,7 +59,7 @@ def build(spec: Spec, choosing: bool = False) -> Learner:
 
 
 def of_images(spec: Spec) -> Learner:
-    return ImageClassifier(spec, _class_of(OF_IMAGES[spec.learner]))
+    return ImageClassifier(spec, _imported(OF_IMAGES[spec.learner]))
 
 
 def of_sets(spec: Spec) -> Learner:
@@ -69,5 +69,9 @@ def of_sets(spec: Spec) -> Learner:
 def _class_of(learner: object) -> Any:
     if not isinstance(learner, str) or learner not in LEARNERS:
         raise BadInput(f"there is no learner {shown(learner)}; choose from {', '.join(LEARNERS)}")
-    module, name = LEARNERS[learner].split(":")
+    return _imported(LEARNERS[learner])
+
+
+def _imported(place: str) -> Any:
+    module, name = place.split(":")
     return getattr(import_module(f"{__name__}.{module}"), name)

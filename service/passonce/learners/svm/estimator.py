@@ -14,9 +14,21 @@ from passonce.learners.svm.spec import KernelSpec
 from passonce.learners.svm.tuning import Tuner
 from passonce.spec import Task
 from passonce.state import State, Stored
-from passonce_kernels.arrays import Floats, Rows
+from passonce_kernels.arrays import Flags, Floats, Rows
 
 ASKS_WITHIN = 0.75  # of the margin. Asking in all of it takes about 40% more labels, and gains little.
+
+
+def worth_asking(scores: Floats) -> Flags:
+    if scores.shape[1] == 1:
+        return np.ones(len(scores), np.bool_)
+    runner_up, best = np.partition(scores, -2, axis=1)[:, -2:].T
+    return (best - runner_up) / 2 < ASKS_WITHIN
+
+
+def no_export(spec: KernelSpec) -> BadInput:
+    why = "it predicts by comparing a row with its support vectors, which are examples"
+    return BadInput(f"a {spec.learner} model cannot be exported: {why}. Use the learner auto, or share it whole")
 
 
 class KernelMachine(Estimator):
@@ -46,8 +58,8 @@ class KernelMachine(Estimator):
         return ("classification",)
 
     @classmethod
-    def most_classes(cls, spec: Any) -> int | None:
-        return min(limits.CLASSES, limits.WEIGHTS // spec.budget)
+    def most_classes(cls, spec: Any) -> int:
+        return min(limits.CLASSES, limits.WEIGHTS // spec.points)
 
     def add_class(self) -> None:
         self.classes += 1
@@ -70,10 +82,7 @@ class KernelMachine(Estimator):
         scores = np.empty((rows.indptr.size - 1, self.classes))
         for at, block in scaling.blocks(self.scales, rows):
             scores[at] = self.solver.scores(scaling.vectors_of(self.scales, block, learning=False))
-        if self.tuner.kept or self.classes == 1:
-            return Guess(self.values(scores), ask=np.ones(len(scores), np.bool_))
-        runner_up, best = np.partition(scores, -2, axis=1)[:, -2:].T
-        return Guess(self.values(scores), ask=(best - runner_up) / 2 < ASKS_WITHIN)
+        return Guess(self.values(scores), ask=worth_asking(scores) | bool(self.tuner.kept))
 
     def values(self, scores: Floats) -> Floats:
         """What users get for the solver's scores."""
@@ -88,10 +97,7 @@ class KernelMachine(Estimator):
         return size | {"kept_examples": max(size["points"], self.tuner.held)}
 
     def forget_examples(self) -> None:
-        why = "it predicts by comparing a row with its support vectors, which are examples"
-        raise BadInput(
-            f"a {self.spec.learner} model cannot be exported: {why}. Use the learner auto, or share it whole"
-        )
+        raise no_export(self.spec)
 
     def state(self, width: int) -> State:
         constants = {"scales": scaling.scales_state(self.scales, width), "cost": self.cost}

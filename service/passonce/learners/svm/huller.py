@@ -30,7 +30,7 @@ class HullerSolver(Solver):
         alphas = self.machine.weights[0, : labels.size] * (2 * labels - 1)
         stored.require((alphas >= 0).all() and (np.bincount(labels, alphas) < 1.01).all(), "weights")
         products, recount = (stored.array(name, np.float64, 3, within=SOUND) for name in ("products", "recount"))
-        self.hulls = Hulls(products, recount, stored.array("counted", np.int64, 1, within=(0, self.spec.budget + 2)))
+        self.hulls = Hulls(products, recount, stored.array("counted", np.int64, 1, within=(0, self.spec.points + 2)))
 
 
 class Huller(KernelMachine):

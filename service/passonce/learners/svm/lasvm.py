@@ -13,13 +13,15 @@ from passonce_kernels.svm.machine import Lesson
 
 
 class LaSvmSolver(Solver):
+    gap = lasvm.LOOSE_GAP  # to which it solves after each example of a first pass
+
     def __init__(self, spec: KernelSpec, classes: int) -> None:
         super().__init__(spec, classes)
         weights = self.machine.weights
         self._set_dual(np.zeros_like(weights), np.full((len(weights), 2), -1))
 
     def run(self, lesson: Lesson, first: int) -> int:
-        return lasvm.learn(self.machine, self.dual, lesson, first)
+        return lasvm.learn(self.machine, self.dual, lesson, first, self.gap)
 
     def fit_tables(self) -> None:
         gradients, ends = self.dual.gradients, self.dual.ends

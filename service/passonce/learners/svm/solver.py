@@ -10,11 +10,12 @@ from passonce.learners.svm import storage
 from passonce.learners.svm.spec import KernelSpec
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import Floats, Singles
+from passonce_kernels.compiler.simd import LANES
 from passonce_kernels.svm import machine as compiled
 from passonce_kernels.svm.machine import BUDGET, OUTPUT, Lesson, Machine, Vectors
 from passonce_kernels.svm.points import Points, Records
 
-BLOCK = 16  # vectors predicted together
+BLOCK = 64  # vectors predicted together
 PROBES = 64  # stored points at which the slopes are measured
 SOUND = (-1e100, 1e100)  # stored numbers; sums of their products with kernel values are still finite
 
@@ -31,7 +32,7 @@ class Solver(ABC):
         outputs = np.zeros(classes if classes >= self.fewest_for_own_outputs else 1, OUTPUT)
         outputs["scale"] = self.scale
         cache, weights = storage.empty_cache(spec, points.slots.size), np.zeros((outputs.size, points.slots.size))
-        self.machine = Machine(points, cache, weights, outputs, np.array([(spec.budget, 0)], BUDGET), np.zeros(classes))
+        self.machine = Machine(points, cache, weights, outputs, np.array([(spec.points, 0)], BUDGET), np.zeros(classes))
 
     @abstractmethod
     def run(self, lesson: Lesson, first: int) -> int:
@@ -60,7 +61,7 @@ class Solver(ABC):
         return self._by_class(guesses)
 
     def scores(self, vectors: Vectors) -> Floats:
-        return self._by_class(self._outputs(self.machine.points, vectors, BLOCK)[0])
+        return self._by_class(self._outputs(self.machine.points, vectors, BLOCK, 1)[0])
 
     def add_class(self) -> None:
         self.classes += 1
@@ -84,7 +85,7 @@ class Solver(ABC):
         if points.degree != 1 and probes.size:
             # ∇K(z, x) is 2·K(z, x)·(x - z) for rbf, and d·(1 + z·x)^(d-1)·x for poly.
             lower = points._replace(degree=max(points.degree - 1, 0))
-            values, rows = self._outputs(lower, storage.vectors_at(points, probes), probes.size)
+            values, rows = self._outputs(lower, storage.vectors_at(points, probes), probes.size, probes.size)
             weights *= (points.degree or 2) * rows[:, : self.slots.size].mean(axis=0, dtype=np.float64)
             if points.degree == 0:
                 weights[:, probes] -= 2 * (values - outputs["bias"]).T / probes.size
@@ -141,12 +142,12 @@ class Solver(ABC):
         self.machine = self.machine._replace(points=points, cache=cache, weights=weights)
         self.fit_tables()
 
-    def _outputs(self, points: Points, vectors: Vectors, block: int) -> tuple[Floats, Singles]:
-        """Each vector's outputs, and the kernel rows of the last block."""
+    def _outputs(self, points: Points, vectors: Vectors, block: int, kept: int) -> tuple[Floats, Singles]:
+        """Each vector's outputs; and the kernel rows of the last block, if that many are `kept`."""
         guesses = np.empty((vectors.indptr.size - 1, self.machine.outputs.size))
-        rows = np.empty((max(1, min(block, len(guesses))), points.slots.size), np.float32)
-        norms = np.empty(len(rows), np.float32)
-        compiled.predict(points, self.machine.weights, self.machine.outputs, vectors, rows, norms, guesses)
+        rows, norms = np.empty((kept, points.slots.size), np.float32), np.empty(block, np.float32)
+        sums = np.empty((block, guesses.shape[1], LANES))
+        compiled.predict(points, self.machine.weights, self.machine.outputs, vectors, rows, norms, sums, guesses)
         return guesses, rows
 
     def _by_class(self, guesses: Floats) -> Floats:

@@ -17,7 +17,7 @@ MOST_TILE_CELLS = 2 * ENTRIES
 
 def slots_for(spec: KernelSpec, points: int) -> int:
     """Whole tiles, with room to grow. The budget is applied after a point has come, so it needs one slot more."""
-    return -(-max(points, min(points * 3 // 2 + 1, spec.budget + 1)) // TILE) * TILE
+    return -(-max(points, min(points * 3 // 2 + 1, spec.points + 1)) // TILE) * TILE
 
 
 def padded(slots: Records, size: int) -> Records:
@@ -86,7 +86,7 @@ def restored_points(spec: KernelSpec, stored: Stored, width: int, classes: int) 
     clock = stored.count("clock", 2**55)
     born = stored.array("born", np.int64, None, within=(0, clock + 1))
     used = born > 0
-    stored.require(used[-1:].all() and born.size <= spec.budget + 1, "born")
+    stored.require(used[-1:].all() and born.size <= spec.points + 1, "born")
     stored.require(np.unique(born[used]).size == np.count_nonzero(used), "born", "repeats")
     slots = np.zeros(born.size, SLOT)
     slots["born"] = born
