@@ -13,20 +13,21 @@ from passonce import Model
 from passonce.data.distortions import distorted
 from passonce.data.images import Images
 
-STEP, FIRST_CHECKPOINT = 1000, 30_000  # examples; each later checkpoint has twice as many
+STEP, DOUBLINGS = 1000, [30_000 << n for n in range(9)]  # examples
+EVERY = 10  # minutes, there is a checkpoint too
 HEADER = ("examples", "CPU minutes", "support vectors", "peak MB", "error %")
 
 
 def growth(folder: Path, examples: int, minutes: float) -> Iterator[tuple]:
     (images, labels), (test, truth) = mnist(folder, "train"), mnist(folder, "t10k")
-    model, spent, checkpoint = Model(learner="lasvm"), 0.0, FIRST_CHECKPOINT
+    Model(learner="lasvm").learn(images[:9], labels[:9])  # compiles
+    model, spent = Model(learner="lasvm"), 0.0
     while model.version < examples and spent < minutes:
-        began = time.process_time()
+        began, before = time.process_time(), spent
         rows = np.arange(model.version, min(model.version + STEP, examples)) % len(labels)
         model.learn(distorted(Images.of(images[rows]), model.version).fitted(28, 28, 1), labels[rows])
         spent += (time.process_time() - began) / 60
-        if model.version in (checkpoint, examples) or spent >= minutes:
-            checkpoint *= 2
+        if model.version in (*DOUBLINGS, examples) or spent >= minutes or spent // EVERY > before // EVERY:
             error = 100 * np.mean([answer["y"] for answer in model.predict(test)] != truth)
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
             yield model.version, spent, model.learner.size()["support_vectors"], peak, f"{error:.2f}"

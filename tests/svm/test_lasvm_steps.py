@@ -53,7 +53,7 @@ def test_process_steps_on_a_new_point_only_if_it_violates():
         opposite = alpha > np.minimum(0, C * signs) if sign > 0 else alpha < np.maximum(0, C * signs)
         violates = (sign * (g[at] - g[opposite])).max() > lasvm.TIGHT_GAP
         solver.dual.gradients[0, slot] = g[at]
-        lasvm.process(solver.machine, solver.dual, 0, slot)
+        lasvm.process(solver.machine, solver.dual, 0, slot, lasvm.TIGHT_GAP)
         expected = stepped(k, signs, alpha, at, sign) if violates else alpha
         np.testing.assert_allclose(problem(solver, x)[2], expected, atol=1e-3)
         assert_feasible(solver, x)

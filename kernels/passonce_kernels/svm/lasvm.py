@@ -32,6 +32,13 @@ MOST_STEPS = 200  # after one example, for all the outputs together
 CLEAN_EVERY = 16  # examples
 
 
+class Gaps(NamedTuple):
+    """The violations that a first pass lets be."""
+
+    process: float = TIGHT_GAP
+    reprocess: float = LOOSE_GAP
+
+
 class Dual(NamedTuple):
     """By output and slot. The α are the machine's weights."""
 
@@ -95,8 +102,8 @@ def optimise(machine: Machine, dual: Dual, o: int, slot: int, sign: float) -> No
 
 
 @step
-def process(machine: Machine, dual: Dual, o: int, slot: int) -> None:
-    """PROCESS: enter a new point with α = 0, and step on it if it violates the optimality conditions."""
+def process(machine: Machine, dual: Dual, o: int, slot: int, gap: float) -> None:
+    """PROCESS: enter a new point with α = 0, and step on it if it violates optimality by more than `gap`."""
     y, g = sign_of(machine, o, slot), dual.gradients[o]
     set_alpha(machine, dual, o, slot, 0.0)
     i, j = dual.ends[o, 0], dual.ends[o, 1]
@@ -106,7 +113,7 @@ def process(machine: Machine, dual: Dual, o: int, slot: int) -> None:
         j = slot
     set_ends(machine, dual, o, i, j)
     opposite = j if y > 0 else i
-    if opposite >= 0 and y * (g[slot] - g[opposite]) > TIGHT_GAP:
+    if opposite >= 0 and y * (g[slot] - g[opposite]) > gap:
         optimise(machine, dual, o, slot, y)
 
 
@@ -183,7 +190,7 @@ def evict(machine: Machine, dual: Dual, slot: int) -> None:
 
 
 @kernel
-def learn(machine: Machine, dual: Dual, lesson: Lesson, first: int, gap: float) -> int:
+def learn(machine: Machine, dual: Dual, lesson: Lesson, first: int, gaps: Gaps) -> int:
     """Learn the rows from `first` on. Returns where it stopped, for want of room."""
     points, outputs = machine.points, machine.outputs
     for row in range(first, lesson.labels.size):
@@ -197,11 +204,11 @@ def learn(machine: Machine, dual: Dual, lesson: Lesson, first: int, gap: float) 
                 drop(machine, slot)
             else:
                 for o in range(outputs.size):
-                    process(machine, dual, o, slot)
+                    process(machine, dual, o, slot, gaps.process)
         for _ in range(EVICTIONS):
             if over_budget(machine):
                 evict(machine, dual, oldest(points, np.int64(0)))
-        settle(machine, dual, TIGHT_GAP if lesson.again and not machine.budget[0]["evicted"] else gap)
+        settle(machine, dual, TIGHT_GAP if lesson.again and not machine.budget[0]["evicted"] else gaps.reprocess)
         if points.counts[0]["clock"] % CLEAN_EVERY == 0:
             clean(machine, dual)
     return lesson.labels.size

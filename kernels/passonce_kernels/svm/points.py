@@ -1,17 +1,32 @@
-"""The stored points and their kernel values. γ is already folded into the points.
+"""The stored points and their kernel values. γ is already folded into the points, unless they are bytes.
 
 A dot product is one chain of multiply-adds in column order, in which a zero changes nothing. So K(a, b) and K(b, a)
-have the same bits, whichever columns happen to be in the tiles.
+have the same bits, whichever columns happen to be in the tiles. For bytes, it is exact in any order.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from passonce_kernels.arrays import Indices, Ints, Singles
 from passonce_kernels.compiler.jit import kernel, routine, step
-from passonce_kernels.compiler.simd import LANES, Lanes, fma, largest, load, singles, store, two_to, where
+from passonce_kernels.compiler.simd import (
+    LANES,
+    SINGLES,
+    VECTORS,
+    Lanes,
+    address,
+    fma,
+    largest,
+    load,
+    singles,
+    store,
+    two_to,
+    where,
+)
 
 Records = NDArray[Any]
 
@@ -52,15 +67,41 @@ class Points(NamedTuple):
 
     degree: int  # 0 for exp(-‖a - b‖²), 1 for a·b, and otherwise (1 + a·b)^degree
     offset: float  # the 1 of the polynomial
+    scale: float  # of dot products: 1, or γ for points that are bytes
     counts: Records  # one COUNTS
     slots: Records  # a whole number of tiles of SLOT
     columns: Indices
     values: Singles
     tiles: Singles  # (tile, column, point)
+    byte_tiles: NDArray[np.int8]  # likewise. Rows are bound by memory, so these are quicker. One of the two is empty.
     newest: Ints  # for each tile, the clock when a point last entered it
     norms: Singles
     diagonal: Singles  # K(x, x)
     scratch: Singles  # one zero a column
+
+
+@intrinsic
+def load_singles(typing: Any, array: Any, at: Any) -> Any:
+    """As `load`, from float32 or from signed bytes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        items = builder.load(address(context, builder, array, *values), align=1)
+        return builder.sitofp(items, VECTORS[SINGLES]) if array.dtype == types.int8 else items
+
+    return SINGLES(array, types.int64), generate
+
+
+@step
+def tiled_columns(points: Points) -> int:
+    return points.tiles.shape[1] + points.byte_tiles.shape[1]
+
+
+@step
+def set_cell(points: Points, slot: int, column: int, value: float) -> None:
+    if points.byte_tiles.size:
+        points.byte_tiles[slot // TILE, column, slot % TILE] = np.int8(value)
+    else:
+        points.tiles[slot // TILE, column, slot % TILE] = value
 
 
 @step
@@ -88,24 +129,24 @@ def exp(x: Lanes) -> Lanes:
 
 
 @step
-def kernel_of(degree: int, offset: float, dots: Lanes, norm_sums: Lanes) -> Lanes:
-    if degree == 0:
-        return exp(dots + dots - norm_sums)
-    base, power = dots + offset, singles(1.0)
-    for _ in range(degree):
+def kernel_of(points: Points, dots: Lanes, norm_sums: Lanes) -> Lanes:
+    if points.degree == 0:
+        return exp((dots + dots - norm_sums) * points.scale)
+    base, power = dots * points.scale + points.offset, singles(1.0)
+    for _ in range(points.degree):
         power = power * base
     return where(power < 1e30, where(power > -1e30, power, -1e30), 1e30)
 
 
 @step
-def tiled_dots(tile: Singles, columns: Indices, values: Singles, dots: Singles) -> None:
+def tiled_dots(tile: NDArray[Any], columns: Indices, values: Singles, dots: Singles) -> None:
     a = b = c = d = singles(0.0)
     for k in range(columns.size):
         at, value = columns[k] * TILE, singles(values[k])
-        a = fma(value, load(tile, at), a)
-        b = fma(value, load(tile, at + LANES), b)
-        c = fma(value, load(tile, at + 2 * LANES), c)
-        d = fma(value, load(tile, at + 3 * LANES), d)
+        a = fma(value, load_singles(tile, at), a)
+        b = fma(value, load_singles(tile, at + LANES), b)
+        c = fma(value, load_singles(tile, at + 2 * LANES), c)
+        d = fma(value, load_singles(tile, at + 3 * LANES), d)
     store(dots, 0, a)
     store(dots, LANES, b)
     store(dots, 2 * LANES, c)
@@ -134,14 +175,17 @@ def fill_tile(points: Points, point: Point, tile: int, row: Singles) -> None:
     while known and columns[known - 1] >= points.scratch.size:
         known -= 1
     tail = known
-    while tail and columns[tail - 1] >= points.tiles.shape[1]:
+    while tail and columns[tail - 1] >= tiled_columns(points):
         tail -= 1
     dots = row[first : first + TILE]
-    tiled_dots(points.tiles[tile], columns[:tail], values, dots)
+    if points.byte_tiles.size:
+        tiled_dots(points.byte_tiles[tile], columns[:tail], values, dots)
+    else:
+        tiled_dots(points.tiles[tile], columns[:tail], values, dots)
     if tail < known:
         add_tail_dots(points, points.slots[first:], columns[tail:known], values[tail:], dots)
     for at in range(first, first + TILE, LANES):
-        store(row, at, kernel_of(points.degree, points.offset, load(row, at), load(points.norms, at) + point.norm))
+        store(row, at, kernel_of(points, load(row, at), load(points.norms, at) + point.norm))
 
 
 @routine
@@ -151,12 +195,12 @@ def write(points: Points, slot: int, columns: Indices, values: Singles) -> None:
     start = tail = counts["end"]
     for k in range(columns.size):
         points.columns[start + k], points.values[start + k] = columns[k], values[k]
-        if columns[k] < points.tiles.shape[1]:
-            points.tiles[tile, columns[k], slot % TILE] = values[k]
+        if columns[k] < tiled_columns(points):
+            set_cell(points, slot, columns[k], values[k])
             tail = start + k + 1
     entry["start"], entry["tail"], entry["stop"] = start, tail, start + columns.size
     points.norms[slot] = norm = norm_of(values)
-    points.diagonal[slot] = largest(kernel_of(points.degree, points.offset, singles(norm), singles(norm + norm)))
+    points.diagonal[slot] = largest(kernel_of(points, singles(norm), singles(norm + norm)))
     points.newest[tile] = max(points.newest[tile], entry["born"])
     counts["end"] += columns.size
     counts["entries"] += columns.size
@@ -203,7 +247,7 @@ def add(points: Points, columns: Indices, values: Singles, label: int, cost: flo
 def erase(points: Points, slot: int) -> None:
     counts, entry = points.counts[0], points.slots[slot]
     for at in range(entry["start"], entry["tail"]):
-        points.tiles[slot // TILE, points.columns[at], slot % TILE] = 0
+        set_cell(points, slot, points.columns[at], np.float32(0))
     if entry["stop"] == counts["end"]:
         counts["end"] = entry["start"]
     counts["entries"] -= entry["stop"] - entry["start"]

@@ -92,6 +92,10 @@ class KernelMachine(Estimator):
         slopes = self.solver.slopes(width) * self.scales.gain
         return (slopes[:, 1:] - slopes[:, :1]) / 2 if slopes.shape[1] == 2 else slopes
 
+    def standard_units(self, width: int) -> tuple[Floats, Floats]:
+        scales = scaling.widened(self.scales, width)
+        return scales.centres[:width], scales.spreads[:width]
+
     def size(self) -> dict[str, int]:
         size = self.solver.size()
         return size | {"kept_examples": max(size["points"], self.tuner.held)}

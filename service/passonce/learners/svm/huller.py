@@ -38,5 +38,5 @@ class Huller(KernelMachine):
     class_limit_advice = "for more classes, use the learner lasvm or larank"
 
     @classmethod
-    def most_classes(cls, spec: Any) -> int | None:
+    def most_classes(cls, spec: Any) -> int:
         return 2

@@ -19,18 +19,19 @@ from passonce.learners.svm.lasvm import LaSvm, LaSvmSolver
 from passonce.learners.svm.spec import KernelSpec
 from passonce.state import State, Stored
 from passonce_kernels.arrays import KINDS, Floats
+from passonce_kernels.svm.lasvm import Gaps
 from passonce_kernels.svm.machine import Vectors
 
 SIDE = 14  # pixels. The blur forgives small shifts, and a kernel value costs a quarter of one at 28.
 COLUMNS = 1 + 3 * SIDE * SIDE
-LENGTH = 128 * 2**0.5  # of a thumbnail. With γ = 2 its bytes are divided by 128, so dot products are exact in float32.
+LENGTH = 180  # of a thumbnail, in the units of its bytes. γ is for a length of 1.
 GAMMA, COST, BUDGET = 2.0, 10.0, 250_000
 UNSELECTED = 10_240  # the first examples, which are all learned, each at once
 BLOCK = 64
 SELECTED_WITHIN = 0.25  # of the margin, in any output
-SELECTING_GAP = 1.0  # a tighter one takes half as long again, and gains nothing
+SELECTING_GAPS = Gaps(1.0, 1.0)  # with tight ones, each selected image would step in nearly every output
 
-Thumbnails = NDArray[np.int16]
+Thumbnails = NDArray[np.int8]
 
 
 def thumbnails(images: Images) -> Thumbnails:
@@ -42,7 +43,8 @@ def thumbnails(images: Images) -> Thumbnails:
     light = red + green + blue
     background = np.sort(light, axis=1)[:, SIDE * SIDE // 2, None]
     planes = np.hstack([2 * background - 3 * 255, 2 * (light - background), 3 * (red - green), 2 * light - 6 * blue])
-    return np.rint(planes * (LENGTH / np.sqrt((planes * planes).sum(axis=1, keepdims=True)))).astype(np.int16)
+    lengths = np.sqrt((planes * planes).sum(axis=1, keepdims=True))
+    return np.rint(planes * (LENGTH / lengths)).clip(-127, 127).astype(np.int8)
 
 
 class ImageLaSvm(ImageEstimator):
@@ -52,8 +54,8 @@ class ImageLaSvm(ImageEstimator):
 
     def __init__(self, spec: Any) -> None:
         super().__init__(spec)
-        self.solver, self.seen, self.width = LaSvmSolver(_with_budget(spec), 1), 0, KINDS
-        self.selected, self.labels, self.shares = np.zeros((0, COLUMNS), np.int16), np.zeros(0), np.zeros(0)
+        self.solver, self.seen, self.width = self._new_solver(), 0, KINDS
+        self.selected, self.labels, self.shares = np.zeros((0, COLUMNS), np.int8), np.zeros(0), np.zeros(0)
 
     @classmethod
     def most_classes(cls, spec: Any) -> int:
@@ -80,7 +82,7 @@ class ImageLaSvm(ImageEstimator):
 
     def predict(self, images: Images) -> Guess:
         blocks = (images.slice(start, start + BLOCK) for start in range(0, max(len(images), 1), BLOCK))
-        scores = np.concatenate([self.solver.scores(self._vectors(thumbnails(block))) for block in blocks])
+        scores = np.concatenate([self.solver.scores(_vectors(thumbnails(block))) for block in blocks])
         return Guess(scores, ask=worth_asking(scores))
 
     def size(self) -> dict[str, int]:
@@ -96,29 +98,33 @@ class ImageLaSvm(ImageEstimator):
 
     def restore(self, stored: Stored) -> None:
         self.seen, self.width = stored.count("seen"), max(stored.count("width", KINDS + COLUMNS), KINDS)
-        self.solver = LaSvmSolver(_with_budget(self.spec), self.classes)
+        self.solver = self._new_solver()
         self.solver.restore(stored.part("solver"), self.width)
         self.labels = stored.array("labels", np.float64, None, within=(0, self.classes))
         self.shares = stored.array("shares", np.float64, self.labels.size, within=(0, np.inf))
-        self.selected = stored.array("selected", np.int16, self.labels.size, COLUMNS, within=(-255, 256))
+        self.selected = stored.array("selected", np.int8, self.labels.size, COLUMNS, within=(-127, 128))
+
+    def _new_solver(self) -> LaSvmSolver:
+        return LaSvmSolver(_with_budget(self.spec), self.classes, (self.spec.gamma or GAMMA) / LENGTH**2)
 
     def _select(self, thumbs: Thumbnails, y: Floats, weights: Floats) -> Floats:
-        scores = self.solver.scores(self._vectors(thumbs))
+        scores = self.solver.scores(_vectors(thumbs))
         chosen = np.where(y[:, None] == np.arange(self.classes), scores, -scores).min(axis=1) < SELECTED_WITHIN
         self.selected = np.vstack([self.selected, thumbs[chosen]])
         self.labels, self.shares = np.append(self.labels, y[chosen]), np.append(self.shares, weights[chosen])
         return scores
 
     def _solve(self, thumbs: Thumbnails, y: Floats, weights: Floats, again: bool = False) -> Floats:
-        vectors = self._vectors(thumbs)
-        self.solver.gap = SELECTING_GAP if self.seen > UNSELECTED else LaSvmSolver.gap
+        vectors = _vectors(thumbs)
+        self.solver.gaps = SELECTING_GAPS if self.seen > UNSELECTED else Gaps()
         self.width = max(self.width, int(vectors.columns.max()) + 1)  # grey images need no room for colour
         return self.solver.learn(vectors, y, weights, self.spec.C or COST, self.width, again)
 
-    def _vectors(self, thumbs: Thumbnails) -> Vectors:
-        rows, columns = thumbs.nonzero()
-        values = thumbs[rows, columns] * np.float32((self.spec.gamma or GAMMA) ** 0.5 / LENGTH)
-        return Vectors(np.searchsorted(rows, np.arange(len(thumbs) + 1)), (columns + KINDS).astype(np.int32), values)
+
+def _vectors(thumbs: Thumbnails) -> Vectors:
+    rows, columns = thumbs.nonzero()
+    indptr = np.searchsorted(rows, np.arange(len(thumbs) + 1))
+    return Vectors(indptr, (columns + KINDS).astype(np.int32), thumbs[rows, columns].astype(np.float32))
 
 
 def _with_budget(spec: KernelSpec) -> KernelSpec:

@@ -8,20 +8,20 @@ from passonce.learners.svm.spec import KernelSpec
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Floats, Ints
 from passonce_kernels.svm import lasvm
-from passonce_kernels.svm.lasvm import Dual
+from passonce_kernels.svm.lasvm import Dual, Gaps
 from passonce_kernels.svm.machine import Lesson
 
 
 class LaSvmSolver(Solver):
-    gap = lasvm.LOOSE_GAP  # to which it solves after each example of a first pass
+    gaps = Gaps()
 
-    def __init__(self, spec: KernelSpec, classes: int) -> None:
-        super().__init__(spec, classes)
+    def __init__(self, spec: KernelSpec, classes: int, byte_gamma: float | None = None) -> None:
+        super().__init__(spec, classes, byte_gamma)
         weights = self.machine.weights
         self._set_dual(np.zeros_like(weights), np.full((len(weights), 2), -1))
 
     def run(self, lesson: Lesson, first: int) -> int:
-        return lasvm.learn(self.machine, self.dual, lesson, first, self.gap)
+        return lasvm.learn(self.machine, self.dual, lesson, first, self.gaps)
 
     def fit_tables(self) -> None:
         gradients, ends = self.dual.gradients, self.dual.ends

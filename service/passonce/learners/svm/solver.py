@@ -26,9 +26,10 @@ class Solver(ABC):
     scale: ClassVar[float] = 1.0  # which puts the margin at f = ±1
     fewest_for_own_outputs: ClassVar[int] = 3  # classes; fewer share one output, positive for class 1
 
-    def __init__(self, spec: KernelSpec, classes: int) -> None:
-        self.spec, self.classes = spec, classes
-        points = storage.no_points(spec)
+    def __init__(self, spec: KernelSpec, classes: int, byte_gamma: float | None = None) -> None:
+        """With `byte_gamma`, the vectors are signed bytes, and it is their γ."""
+        self.spec, self.classes, self.byte_gamma = spec, classes, byte_gamma
+        points = storage.no_points(spec, byte_gamma)
         outputs = np.zeros(classes if classes >= self.fewest_for_own_outputs else 1, OUTPUT)
         outputs["scale"] = self.scale
         cache, weights = storage.empty_cache(spec, points.slots.size), np.zeros((outputs.size, points.slots.size))
@@ -108,7 +109,7 @@ class Solver(ABC):
         }
 
     def restore(self, stored: Stored, width: int) -> None:
-        points = storage.restored_points(self.spec, stored.part("points"), width, self.classes)
+        points = storage.restored_points(self.spec, self.byte_gamma, stored.part("points"), width, self.classes)
         self.machine = self.machine._replace(
             points=points,
             cache=storage.empty_cache(self.spec, points.slots.size),
@@ -137,7 +138,9 @@ class Solver(ABC):
         if counts["stored"] == slots.size:
             slots = storage.padded(slots, storage.slots_for(self.spec, slots.size + 1))
             cache = storage.empty_cache(self.spec, slots.size)
-        points = storage.laid_out(self.spec, slots, points.columns, points.values, counts["clock"], width, length)
+        points = storage.laid_out(
+            self.spec, self.byte_gamma, slots, points.columns, points.values, counts["clock"], width, length
+        )
         weights = resized(self.machine.weights, (self.machine.outputs.size, slots.size))
         self.machine = self.machine._replace(points=points, cache=cache, weights=weights)
         self.fit_tables()

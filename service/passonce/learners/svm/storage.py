@@ -29,21 +29,30 @@ def padded(slots: Records, size: int) -> Records:
 
 
 def laid_out(
-    spec: KernelSpec, slots: Records, columns: Indices, values: Singles, clock: int, width: int, spare: int
+    spec: KernelSpec,
+    byte_gamma: float | None,
+    slots: Records,
+    columns: Indices,
+    values: Singles,
+    clock: int,
+    width: int,
+    spare: int,
 ) -> Points:
     """The points that `slots` finds in these arrays, packed, with room for at least `spare` more values."""
     room = int((slots["stop"] - slots["start"]).sum()) * 3 // 2 + min(TILE * spare, 2**20) + spare
-    tiled = min(width * 9 // 8, min(TILE_CELLS * room, MOST_TILE_CELLS) // slots.size)
+    tiled = min(width * 9 // 8, min(TILE_CELLS * room, MOST_TILE_CELLS) * (4 if byte_gamma else 1) // slots.size)
     counts = np.zeros(1, COUNTS)
     counts["clock"] = clock
     points = Points(
         degree=spec.power,
         offset=float(spec.kernel == "poly"),
+        scale=byte_gamma or 1.0,
         counts=counts,
         slots=slots,
         columns=np.zeros(room, np.int32),
         values=np.zeros(room, np.float32),
-        tiles=np.zeros((slots.size // TILE, tiled, TILE), np.float32),
+        tiles=np.zeros((slots.size // TILE, 0 if byte_gamma else tiled, TILE), np.float32),
+        byte_tiles=np.zeros((slots.size // TILE, tiled if byte_gamma else 0, TILE), np.int8),
         newest=np.zeros(slots.size // TILE, np.int64),
         norms=np.zeros(slots.size, np.float32),
         diagonal=np.zeros(slots.size, np.float32),
@@ -53,9 +62,9 @@ def laid_out(
     return points
 
 
-def no_points(spec: KernelSpec) -> Points:
+def no_points(spec: KernelSpec, byte_gamma: float | None) -> Points:
     slots = padded(np.zeros(0, SLOT), TILE)
-    return laid_out(spec, slots, np.zeros(0, np.int32), np.zeros(0, np.float32), 0, KINDS, 0)
+    return laid_out(spec, byte_gamma, slots, np.zeros(0, np.int32), np.zeros(0, np.float32), 0, KINDS, 0)
 
 
 def empty_cache(spec: KernelSpec, slots: int) -> Cache:
@@ -82,7 +91,7 @@ def points_state(points: Points) -> State:
     }
 
 
-def restored_points(spec: KernelSpec, stored: Stored, width: int, classes: int) -> Points:
+def restored_points(spec: KernelSpec, byte_gamma: float | None, stored: Stored, width: int, classes: int) -> Points:
     clock = stored.count("clock", 2**55)
     born = stored.array("born", np.int64, None, within=(0, clock + 1))
     used = born > 0
@@ -96,8 +105,9 @@ def restored_points(spec: KernelSpec, stored: Stored, width: int, classes: int) 
 
     columns = stored.array("columns", np.int32, None, within=(KINDS, width))
     values = stored.array("values", np.float32, columns.size, within=(-2 * LARGEST, 2 * LARGEST))
+    stored.require(not byte_gamma or (values == values.clip(-127, 127).round()).all(), "values", "are not bytes")
     indptr = stored.offsets("indptr", born.size, columns.size)
     stored.require(not np.diff(indptr)[~used].any(), "indptr")
     stored.require(np.isin(np.flatnonzero(columns[1:] <= columns[:-1]) + 1, indptr).all(), "columns", "do not ascend")
     slots["start"], slots["stop"] = indptr[:-1], indptr[1:]
-    return laid_out(spec, padded(slots, slots_for(spec, born.size + 1)), columns, values, clock, width, 0)
+    return laid_out(spec, byte_gamma, padded(slots, slots_for(spec, born.size + 1)), columns, values, clock, width, 0)
