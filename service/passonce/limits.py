@@ -22,6 +22,7 @@ CHARACTERS = 256  # that a reader's pattern allows
 IMAGE_PIXELS = 2**26  # in one image; a file that states more is refused before it is decoded
 KEPT_PIXELS = 2**16  # of an image to classify; a larger one is reduced by a whole factor as it is read
 READ_PIXELS = 2**20  # likewise, of an image for a reader
+IMAGE_FILE_BYTES = 2**28  # of one image's file, on the command line
 LISTED_PIXELS = 2**22  # numbers in one image that is sent as pixel rows
 DECODED_BYTES = 2**31  # that the images of one body may decode to, before they are reduced
 FEATURES = 2**20  # the default `max_features`

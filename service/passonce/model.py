@@ -342,13 +342,13 @@ class Model:
             model = cls(stored.value("spec", dict[str, Any]))
         except BadInput as error:
             raise BadSnapshot(f"the snapshot's spec is refused: {error}") from None
+        if "input" in stored and model.takes("images"):
+            model.settle("images")
         model.version = stored.count("version")
         model.notices = stored.value("notices", list[Notice])[-MOST_WARNINGS:]
         model.met = stored.value("met", set[str])
         if stored.part("learner").state.get("task") == "choice" and model.takes("decisions"):
             model.settle("decisions")
-        if "input" in stored and model.takes("images"):
-            model.settle("images")
         if stored.part("learner").state.get("task") == "multilabel" and model.spec.learner in learners.OF_SETS:
             model.learner = model.learner if model.task else learners.of_sets(model.spec)
         model.learner.restore(stored.part("learner"))

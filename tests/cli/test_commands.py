@@ -119,7 +119,7 @@ def test_bad_rows_stop_the_run_or_are_counted():
     ("command", "cause"),
     [
         ("train gone.csv --out m", "gone.csv: No such file"),
-        ("train . --out m", "Is a directory"),
+        ("train . --out m", "this is a folder, and there are no images here"),
         ("train model --out m", "add --format"),
         ("train people.csv --out m", "--label"),
         ("train people.csv --label age --out m", "--task regression"),

@@ -14,9 +14,11 @@ from passonce.data.batch import Notice
 from passonce.errors import BadInput, PassonceError
 from passonce.model import Model
 from passonce.readers import requests
-from passonce.readers.reading import nothing
+from passonce.readers.images.files import bodies
+from passonce.readers.reading import Parsed, Reading, nothing
 from passonce.readers.requests import FilePart
 from passonce.state import Json
+from passonce.training.local_files import LocalFiles, names_images
 from passonce.training.sources import opened
 from passonce_client.streams import BaseProducer
 
@@ -92,7 +94,7 @@ class Stream:
         reasons = [reason.as_json() for reason in parsed.reasons]
         return {"learned": int((batch.weights > 0).sum()), "skipped": parsed.skipped, "reasons": reasons}
 
-    def _read(self, data: bytes, reading: readers.Reading) -> readers.Parsed:
+    def _read(self, data: bytes, reading: Reading) -> Parsed:
         """The model may be one of sentences. In JSON, those can be read as examples with several labels."""
         return readers.read(data, replace(reading, input="tokens") if reading.format == "conll" else reading)
 
@@ -105,7 +107,7 @@ class Stream:
 
 
 class Sender:
-    def __init__(self, files: training.Files, destination: Destination, task: str | None) -> None:
+    def __init__(self, files: LocalFiles, destination: Destination, task: str | None) -> None:
         self.files, self.destination, self.task = files, destination, {"task": task} if task else {}
         self.examples, self.reached, self.begun = 0, "", False
 
@@ -113,13 +115,15 @@ class Sender:
         files, model = self.files, self.destination.model
         for number, reading in enumerate(files.readings(model)):
             reading = reading.but(multilabel=True) if self.task.get("task") == "multilabel" else reading
-            name, options = files.name(number), {**files.options, "format": reading.format}
+            name, options = files.name(number), dict(files.options)
+            if names_images(reading):  # they go as ordinary examples, with no columns
+                options = {"on_error": "skip"} if files.skip else {}
             try:
-                with own_errors(), opened(files.paths[number]) as (file, done):
-                    for part in requests.cut(file, reading):
+                with own_errors():
+                    for part, done in self._parts(number, reading):
                         if isinstance(part, FilePart):
                             self._send(part, name, options | {"format": part.format})
-                            files.progress(name, self.examples, done())
+                            files.progress(name, self.examples, done)
                         else:
                             files.account_for(part, name)
             except PassonceError as error:
@@ -127,6 +131,14 @@ class Sender:
                 raise
         if not self.examples:
             raise BadInput("there are no examples to send" + "".join(f"; {reason}" for reason in files.reasons[:1]))
+
+    def _parts(self, number: int, reading: Reading) -> Iterator[tuple[FilePart | Parsed, float | None]]:
+        if names_images(reading):
+            with self.files.images(number, reading) as (examples, done):
+                yield from ((part, done()) for part in bodies.cut(examples, reading))
+        else:
+            with opened(self.files.paths[number]) as (file, done):
+                yield from ((part, done()) for part in requests.cut(file, reading))
 
     def _send(self, request: FilePart, name: str, options: dict[str, str]) -> None:
         if not self.begun:
@@ -136,7 +148,7 @@ class Sender:
             reply = self.destination.take(request.data, options | self.task)
         except (BadInput, passonce_client.BadInput) as error:
             raise request.located(error.detail, error.line) from None
-        self.examples, self.reached = self.examples + reply["learned"], f"line {request.lines[-1]} of {name}"
+        self.examples, self.reached = self.examples + reply["learned"], f"{request.end} of {name}"
         said = nothing([Notice(**each) for each in reply.get("warnings", ()) if each["kind"] not in OF_WHOLE_FILES])
         said.skipped = reply.get("skipped", 0)
         said.reasons = [request.located(each["detail"], each.get("line")) for each in reply.get("reasons", ())]

@@ -27,9 +27,10 @@ def inspect(path: str, options: dict[str, str]) -> None:
     """
     with console.importing():
         from passonce.training import inspection
+        from passonce.training.local_files import LocalFiles
 
     with console.progress() as progress:
-        found = inspection.inspect(path, options, progress)
+        found = inspection.inspect(path, options, progress, LocalFiles)
     click.echo(
         ", ".join(
             filter(None, [found.format, found.schema and found.schema.dialect, console.counted(found.rows, "example")])

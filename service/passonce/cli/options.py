@@ -15,9 +15,10 @@ FLAGS = {
     "format": click.option(
         "--format",
         metavar="F",
-        help="json, ndjson, csv, tsv, parquet, xlsx, libsvm, vw or conll. By default, as the file's name ends.",
+        help="json, ndjson, csv, tsv, parquet, xlsx, libsvm, vw, conll or idx. By default, as the file's name ends.",
     ),
     "label": click.option("--label", metavar="COL", help="The label's column: a name, a position from 1, or last."),
+    "labels": click.option("--labels", metavar="FILE", help="An IDX file's labels. By default, named as MNIST's are."),
     **{
         role: click.option(f"--{role}", metavar="COL,...", multiple=True, help=meaning)
         for role, meaning in COLUMNS.items()

@@ -26,11 +26,12 @@ def predict(snapshot: str, paths: Sequence[str], explain: bool, quantiles: str |
         import msgspec
 
         from passonce.learners.base.intervals import levels_of
-        from passonce.training.sources import Files, slices
+        from passonce.training.local_files import LocalFiles
+        from passonce.training.sources import slices
 
         model = console.load(snapshot)
     encoder, levels = msgspec.json.Encoder(), () if quantiles is None else levels_of(quantiles)
-    with console.progress(not sys.stdout.isatty()) as progress, Files(paths, options, progress) as files:
+    with console.progress(not sys.stdout.isatty()) as progress, LocalFiles(paths, options, progress) as files:
         for rows in slices(files.batches(model, labelled=False), SLICE_ROWS):
             answers = model.predict_batch(rows, explain, levels)
             for name, values in (("id", rows.ids), ("line", files.skip and files.lines(rows))):

@@ -45,10 +45,10 @@ def send(
         raise click.UsageError("--topic and --kafka-config need --kafka")
     with console.importing():
         import passonce_client
-        from passonce import training
         from passonce.cli import destinations
+        from passonce.training.local_files import LocalFiles
     with console.progress() as progress, destinations.own_errors():
-        files = training.Files(paths, options, progress)
+        files = LocalFiles(paths, options, progress)
         destination: destinations.Destination
         if url:
             destination = destinations.Http(url, model, token)

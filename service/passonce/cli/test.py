@@ -23,10 +23,11 @@ def test(snapshot: str, paths: Sequence[str], options: dict[str, str]) -> None:
     """
     with console.importing():
         from passonce import training
+        from passonce.training.local_files import LocalFiles
 
         model = console.load(snapshot)
     with console.progress() as progress:
-        files = training.Files(paths, options, progress)
+        files = LocalFiles(paths, options, progress)
         report = training.evaluate(model, files)
     click.echo(TABLE_ROW.sub(lambda row: " ".join(row[0].split()), json.dumps(report, indent=2)))
     console.warn(files, (warning["detail"] for warning in report["warnings"]))

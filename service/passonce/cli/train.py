@@ -52,6 +52,12 @@ def _passes(context: click.Context, flag: click.Parameter, given: str | None) ->
     help="Take the examples in a new random order in each pass. By default, only if they are sorted by label.",
 )
 @click.option("--seed", metavar="N", default=0, type=click.IntRange(0), help="For shuffles and --passes auto.")
+@click.option(
+    "--distort",
+    metavar="N",
+    type=click.IntRange(1),
+    help="Learn N images in all, going round the files and distorting each afresh.",
+)
 @click.option("--ray", metavar="local|ADDRESS", help="Learn shards in parallel on Ray, and merge them.")
 @click.option("--shards", metavar="N", type=click.IntRange(1, 10_000), help="For --ray. By default, up to 64.")
 def train(
@@ -64,33 +70,40 @@ def train(
     validation: str | None,
     shuffle: bool | None,
     seed: int,
+    distort: int | None,
     ray: str | None,
     shards: int | None,
 ) -> None:
     """Learn from files, in order, and write the model.
 
     A FILE may be compressed; - is standard input. The model remembers how its files were read.
+    Images come in a folder with a subfolder for each class, a table of their paths, or an IDX file.
     """
     if validation and passes not in (None, "auto"):
         raise click.UsageError("--validation chooses the number of passes, so leave out --passes")
     if ray is not None and (validation or shuffle or passes not in (None, 1)):
         raise click.UsageError("--ray makes one pass in order, so leave out --passes, --validation and --shuffle")
+    if distort and (validation or passes not in (None, 1) or ray is not None):
+        raise click.UsageError("--distort makes one long pass, so leave out --passes, --validation and --ray")
     if shards and ray is None:
         raise click.UsageError("--shards needs --ray")
-    console.require_writable(out, [*paths, validation or "-"])
+    console.require_writable(out, [*paths, validation or "-", options.get("labels", "-")])
     with console.importing():
         from passonce import training
         from passonce.model import Model
+        from passonce.training.local_files import LocalFiles
     with console.progress() as progress:
-        files = training.Files(paths, options, progress)
+        files = LocalFiles(paths, options, progress)
         if "learner" not in spec and files.format_names()[0] == "conll":
             spec = {"learner": "crf", **spec}
         with console.importing():
             model = Model(spec | ({"task": task} if task else {}))
-        held_out = training.Files([validation], options, progress) if validation else None
-        plan = training.Plan("auto" if validation else passes or 1, shuffle, seed, held_out)
+        held_out = LocalFiles([validation], options | {"labels": ""}, progress) if validation else None
+        plan = training.Plan("auto" if validation else passes or 1, shuffle, seed, held_out, distort)
         if ray is None:
             trained = training.train(model, files, plan)
+        elif any(reading.input == "images" for reading in files.readings(model)):
+            raise click.ClickException("models of images cannot be merged, so leave out --ray")
         else:
             from passonce.training.cluster import train_on_ray
 
@@ -106,7 +119,7 @@ def train(
         )
     learned = f"{console.counted(trained.model.version, 'example')} in {console.counted(trained.passes, 'pass')}"
     console.say(f"learned {learned}, and wrote {out}")
-    console.say(_estimate(trained.model))
+    console.say(_estimate(trained.model) + ("; but they were distortions, so test on other images" if distort else ""))
     if kept := console.kept_examples(trained.model):
         remedy = "it cannot predict without them" if "support_vectors" in trained.model.learner.size() else EXPORT
         console.say(f"{out} holds {kept:,} of the examples; {remedy}")

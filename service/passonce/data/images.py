@@ -88,7 +88,7 @@ def resized(image: Bytes, height: int, width: int) -> Bytes:
     """Scaled by a linear filter that widens as the image shrinks, so that thin strokes do not vanish."""
     if image.shape[:2] == (height, width):
         return image
-    return np.asarray(_picture(image).resize((width, height), Image.Resampling.BILINEAR)).reshape(height, width, -1)
+    return np.asarray(picture_of(image).resize((width, height), Image.Resampling.BILINEAR)).reshape(height, width, -1)
 
 
 def _fit(image: Bytes, place: Bytes) -> None:
@@ -96,12 +96,12 @@ def _fit(image: Bytes, place: Bytes) -> None:
     height, width = (max(1, round(size * scale)) for size in image.shape[:2])
     image = resized(image, height, width)
     if image.shape[2] > place.shape[2]:
-        image = np.asarray(_picture(image).convert("L"))[:, :, None]
+        image = np.asarray(picture_of(image).convert("L"))[:, :, None]
     if image.shape[:2] != place.shape[:2]:
         place[:] = np.median(np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]]), axis=0)
     top, left = (place.shape[0] - height) // 2, (place.shape[1] - width) // 2
     place[top : top + height, left : left + width] = image
 
 
-def _picture(image: Bytes) -> Image.Image:
+def picture_of(image: Bytes) -> Image.Image:
     return Image.fromarray(image[:, :, 0] if image.shape[2] == 1 else image)

@@ -8,7 +8,7 @@ import msgspec
 
 from passonce import limits, readers
 from passonce.data.batch import Batch
-from passonce.errors import BadInput, shown
+from passonce.errors import BadInput, PassonceError, Unavailable, shown
 from passonce.readers import Reading
 from passonce.spec import Task
 from passonce.store.events import Event, Learn, Part, Refused
@@ -40,14 +40,20 @@ def key_of(sent: bytes | None) -> str | None:
 
 def read(
     bodies: Sequence[Body], reading: Reading, task: Task | None, admit: Admit
-) -> tuple[Learn | None, dict[int, BadInput]]:
+) -> tuple[Learn | None, dict[int, PassonceError]]:
     """One event for the bodies that can be read, and the errors of the others by their place."""
     batches: list[Batch] = []
     parts: list[Part] = []
-    errors: dict[int, BadInput] = {}
+    errors: dict[int, PassonceError] = {}
+    held = 0
     ranges = [(0, len(bodies))]  # each is read in one call, and halved if one of it is bad
     while ranges:
         start, stop = ranges.pop()
+        if held > reading.room and bodies[start].entry is None:  # a small body can hold large images
+            errors |= dict.fromkeys(
+                range(start, stop), Unavailable("there is no room for more examples now: try again")
+            )
+            continue
         try:
             if stop - start == 1:
                 body, parsed = bodies[start], readers.read(bodies[start].data, reading)
@@ -58,6 +64,7 @@ def read(
                     Part(len(parsed.batch), body.key, task, reading.skip, parsed.skipped, reasons, body.entry, notices)
                 )
                 batches.append(parsed.batch)
+                held += parsed.batch.nbytes
                 continue
             if can_group(reading):
                 batch, counts, _ = readers.read_many([body.data for body in bodies[start:stop]], reading)

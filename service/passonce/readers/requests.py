@@ -21,8 +21,12 @@ LINE_BREAKS = re.compile(rb"\n[ \t]*")
 class FilePart:
     data: bytes
     format: str
-    lines: Sequence[int]  # in the file, for each of its own
+    lines: Sequence[int | None]  # in the file, for each of its own; the images of a folder have only places
     places: Sequence[str] = field(default_factory=list)  # likewise, if they come from a JSON array
+
+    @property
+    def end(self) -> str:
+        return f"line {self.lines[-1]}" if self.lines[-1] else self.places[-1].removesuffix(": ")
 
     def located(self, detail: str, line: int | None) -> BadInput:
         """A fault in this body, as one in the file."""

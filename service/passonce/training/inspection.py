@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from passonce import limits, readers
-from passonce.data.batch import Batch, Input, Label, Notice
+from passonce import limits
+from passonce.data.batch import Batch, Label, Notice
 from passonce.data.classes import Classes, belies, task_of
 from passonce.data.features import Features
 from passonce.data.fields import Fields
@@ -17,9 +17,10 @@ from passonce.data.vocabulary import Vocabulary
 from passonce.errors import BadInput, PassonceError
 from passonce.metrics.column_warnings import mixed_columns
 from passonce.metrics.label_warnings import lists_as_classes
-from passonce.readers.reading import REASONS, Parsed, Reading
-from passonce.spec import Spec, Task
-from passonce.training.sources import Progress, format_of, opened, quiet
+from passonce.model import Model
+from passonce.readers.reading import REASONS, Parsed
+from passonce.spec import Task
+from passonce.training.sources import Files, Progress, quiet
 from passonce.training.tasks import FEW_CLASSES
 from passonce_kernels.arrays import CATEGORY, NUMBER, WORD
 from passonce_kernels.parsing.dates import YEAR
@@ -41,6 +42,7 @@ class Inspection:
     rows: int = 0
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
     numbers: dict[int, dict[float, None]] = field(default_factory=dict)  # by field, the first that differ
+    shapes: dict[str, None] = field(default_factory=dict)  # of images, the first that differ
     classes: Classes = field(default_factory=lambda: Classes(exact=False))  # each label in its first spelling
     counts: Counter[int] = field(default_factory=Counter)  # of rows, by class
     span: tuple[float, float] = (np.inf, -np.inf)  # of the labels that are numbers
@@ -56,6 +58,8 @@ class Inspection:
         if self.listed:
             return "multilabel"
         labels = self.classes.labels
+        if labels and self.shapes:
+            return "classification"
         if not labels or all(type(label) is not str for label in labels) and float in map(type, labels):
             return "regression" if labels else None
         return None if len(labels) > FEW_CLASSES and belies(labels) is not None else task_of(labels[0])
@@ -71,9 +75,15 @@ class Inspection:
         self._add_labels(parsed.batch)
         if parsed.batch.input == "features":
             self._add_features(parsed.batch.x)
+        for height, width, channels in parsed.batch.x.shapes.tolist() if parsed.batch.input == "images" else ():
+            if channels * height and len(self.shapes) <= MOST_COUNTED:
+                self.shapes[f"{width}×{height} {'grey' if channels == 1 else 'colour'}"] = None
 
     def summaries(self) -> Iterator[FieldSummary]:
         """The fields as a model would list them, in the order of a table's columns, among which are its others."""
+        if self.shapes:
+            yield FieldSummary("x", "image", self.rows, [*self.shapes])
+            return
         fields = Fields(self.vocabulary)
         numbers = {fields.name(number): number for number in range(self.vocabulary.count)}
         waiting = {each["name"]: each for each in fields.describe(coded=True)}
@@ -140,20 +150,21 @@ def moment(trend: float, is_clock: bool) -> str:
     return text[11:] if is_clock else text.removesuffix("T00:00:00")
 
 
-def inspect(path: str, options: Mapping[str, str], progress: Progress = quiet) -> Inspection:
+def inspect(
+    path: str, options: Mapping[str, str], progress: Progress = quiet, source: type[Files] = Files
+) -> Inspection:
     """Bad rows are counted, and do not stop it."""
-    format = options.get("format") or format_of(path)
-    input: Input = "tokens" if format == "conll" else "features"
-    reading = replace(Reading.of(Spec(learner="auto"), input, {**options, "format": format}), skip=True)
-    found = Inspection(format)
+    files = source([path], options)
+    (format,) = files.format_names()
+    (reading,), found = files.readings(Model(learner="crf" if format == "conll" else "auto")), Inspection(format)
     try:
-        with opened(path) as (file, done):
-            for parsed in readers.stream(file, reading):
-                found.add(parsed)
-                progress(path, found.rows, done())
+        for parsed, done in files.parts(0, reading.but(skip=True, undecided=False)):
+            found.add(parsed)
+            progress(path, found.rows, done)
     except PassonceError as error:
         error.add_note(path)
         raise
+    found.notices |= files.notices
     found.notices |= dict.fromkeys(mixed_columns(found.vocabulary) + Fields(found.vocabulary).notices())
     found.notices |= dict.fromkeys(lists_as_classes(found.classes.labels * (not found.listed)))
     return found

@@ -57,7 +57,7 @@ class LabelOrder:
 
     def add(self, batch: Batch) -> bool:
         """Whether the labels may still prove sorted."""
-        self.possible &= batch.input == "features"
+        self.possible &= batch.input in ("features", "images")
         self.possible &= not has_lists(batch.y)
         if not self.possible:
             return False
@@ -68,7 +68,7 @@ class LabelOrder:
         if not self.regression:
             self._add_classes(batch.without(list(label_faults(batch.y, "classification"))))
         self.possible &= self.labels.turns <= self.most_turns
-        if self.possible:
+        if self.possible and batch.input == "features":
             self._add_dates(batch.x)
         return self.possible
 

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from passonce.data.batch import Batch
+from passonce.data.distortions import distorted
 from passonce.errors import BadInput
 from passonce.model import Model
 from passonce.state import Json
@@ -19,6 +20,8 @@ from passonce.training.spill import Spill
 from passonce.training.stopping import best_pass, two_samples
 from passonce.training.tasks import require_task, with_task
 
+DISTORTED_ROWS = 1024
+
 
 @dataclass(frozen=True, slots=True)
 class Plan:
@@ -26,6 +29,7 @@ class Plan:
     shuffle: bool | None = None  # anew for each pass; None shuffles files that are sorted by their label
     seed: int = 0
     validation: Files | None = None  # for `auto` passes
+    distort: int | None = None  # the images to learn in all, each a fresh distortion of one in the files
 
 
 class Trained(NamedTuple):
@@ -70,6 +74,29 @@ class Passes:
             if self.plan.passes == "auto" or (more and not learner.revisits):
                 self.kept.add(batch.counted())
 
+    def distorted(self, batches: Iterable[Batch], total: int) -> Iterator[Batch]:
+        """So many examples, going round the batches. Later rounds read a spill of the first."""
+        count = 0
+        for batch in slices(chain(self._keeping(batches), self._rounds()), DISTORTED_ROWS):
+            batch = batch.slice(0, total - count)
+            yield replace(batch, x=distorted(batch.x, count))
+            count += len(batch)
+            self.progress("distorting", count, count / total)
+            if count == total:
+                return
+
+    def _keeping(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            if batch.input != "images":
+                raise BadInput("--distort is for images, and these examples are not")
+            if len(batch := batch.counted()):
+                self.kept.add(batch)
+                yield batch
+
+    def _rounds(self) -> Iterator[Batch]:
+        while self.kept.rows:
+            yield from self.kept.shuffled(self.random) if self.random else self.kept
+
     def another(self) -> None:
         self.made += 1
         stage = f"pass {self.made}"
@@ -93,9 +120,8 @@ def train(model: Model, files: Files, plan: Plan) -> Trained:
     with ExitStack() as stack:
         passes = Passes(model, plan, stack.enter_context(Spill()), files.progress)
         with files:
-            passes.first(
-                _checked(model, files, passes.arranged(with_task(model, files.batches(model)), len(files.paths)))
-            )
+            batches = _checked(model, files, passes.arranged(with_task(model, files.batches(model)), len(files.paths)))
+            passes.first(passes.distorted(batches, plan.distort) if plan.distort else batches)
         if not model.version:
             raise BadInput("there are no examples to learn" + "".join(f"; {reason}" for reason in files.reasons[:1]))
         remember(model, files)

@@ -35,6 +35,7 @@ SLICE_ROWS = 4096  # a learner's answer for one row may hold a thousand classes
 FILE_SHIFT = 40  # a row's line number has its file's number above this bit, so that it outlasts a shuffle
 
 Progress = Callable[[str, int, float | None], None]  # told of a stage, its examples so far, and its share done
+Done = Callable[[], float | None]  # the share of a file that has been read
 
 
 def quiet(stage: str, examples: int, done: float | None) -> None:
@@ -58,7 +59,7 @@ def format_of(path: str, input: Input = "features") -> str:
 
 
 @contextmanager
-def opened(path: str) -> Iterator[tuple[BinaryIO, Callable[[], float | None]]]:
+def opened(path: str) -> Iterator[tuple[BinaryIO, Done]]:
     """A file's bytes, unpacked if need be, and a function that gives the share of them read so far."""
     with ExitStack() as stack:
         raw = cast(BufferedReader, sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb")))
@@ -91,8 +92,8 @@ class Files:
 
     def __init__(self, paths: Sequence[str], options: Mapping[str, str], progress: Progress = quiet) -> None:
         for path in paths:
-            if path != STDIN and (os.path.isdir(path) or not os.access(path, os.R_OK)):
-                code = errno.EISDIR if os.path.isdir(path) else errno.EACCES if os.path.exists(path) else errno.ENOENT
+            if path != STDIN and not os.access(path, os.R_OK):
+                code = errno.EACCES if os.path.exists(path) else errno.ENOENT
                 raise OSError(code, os.strerror(code), path)
         self.paths, self.options, self.progress = paths, options, progress
         self.skip = options.get("on_error") == "skip"
@@ -126,6 +127,11 @@ class Files:
             except PassonceError as error:
                 error.add_note(self.name(number))
                 raise
+
+    def parts(self, number: int, reading: readers.Reading) -> Iterator[tuple[readers.Parsed, float | None]]:
+        """One file as it is read, with the share of it that is done."""
+        with opened(self.paths[number]) as (file, done):
+            yield from ((parsed, done()) for parsed in readers.stream(file, reading))
 
     def without(self, batch: Batch, faults: Faults) -> Batch:
         """The batch less its faulty rows, if rows may be skipped."""
@@ -169,22 +175,20 @@ class Files:
     def _read(self, number: int, reading: readers.Reading, model: Model) -> Iterator[Batch]:
         name, rows, is_frozen = self.name(number), 0, model.version and not self._taught
         self._taught |= not model.version
-        learned = (
-            [field["name"] for field in model.fields()["fields"]] if is_frozen and reading.format in TABLES else []
-        )
-        with opened(self.paths[number]) as (file, done):
-            for parsed in readers.stream(file, reading):
-                self.account_for(parsed, name, learned)
-                if len(batch := parsed.batch):
-                    model.settle(batch.input)
-                    if is_frozen:
-                        self.notice(model.doubts(batch))
-                    if reading.labelled and batch.bare is not None:
-                        raise batch.fault(int(batch.bare.argmax()), NO_LATE_LABELS)
-                    batch.lines = batch.lines + (number << FILE_SHIFT)
-                    yield batch
-                rows += len(batch)
-                self.progress(name, rows, done())
+        is_table = reading.format in TABLES and reading.input != "images"
+        learned = [field["name"] for field in model.fields()["fields"]] if is_frozen and is_table else []
+        for parsed, done in self.parts(number, reading):
+            self.account_for(parsed, name, learned)
+            if len(batch := parsed.batch):
+                model.settle(batch.input)
+                if is_frozen:
+                    self.notice(model.doubts(batch))
+                if reading.labelled and batch.bare is not None:
+                    raise batch.fault(int(batch.bare.argmax()), NO_LATE_LABELS)
+                batch.lines = batch.lines + (number << FILE_SHIFT)
+                yield batch
+            rows += len(batch)
+            self.progress(name, rows, done)
 
     def _locate(self, error: PassonceError) -> None:
         number, error.line = divmod(error.line or 0, 1 << FILE_SHIFT)

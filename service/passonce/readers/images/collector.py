@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passonce.data.batch import Batch, Labels
+from passonce.data.batch import Batch, Labels, Notice
 from passonce.data.images import Images
 from passonce.errors import BadInput
 from passonce.readers.images.decoding import Decoder
@@ -31,11 +31,14 @@ class Collector(Refusals):
         super().__init__(reading)
         self.decoder, self.room = decoder, room
         self.rows: list[tuple[Record, int]] = []
+        self.notices: list[Notice] = []
+        self.schema = None  # of a table
         self.count = self.bytes = 0
 
     def add(self, found: Found | Parsed) -> None:
-        """A `Parsed` tells only what was skipped before it came to an example."""
+        """A `Parsed` holds no row: it tells what else was noticed, or skipped."""
         if isinstance(found, Parsed):
+            self.notices, self.schema = self.notices + found.batch.notices, found.schema
             self.skipped += found.skipped
             self.reasons = sorted(self.reasons + found.reasons, key=lambda reason: reason.line or 0)[:REASONS]
             return
@@ -62,12 +65,12 @@ class Collector(Refusals):
         """All since the last call."""
         pixels, labels, weights, ids = zip(*(record for record, _ in self.rows)) if self.rows else [()] * 4
         lines = np.array([line for _, line in self.rows], np.int64)
-        batch = Batch(Images.of(pixels), Labels.of(labels), np.array(weights, np.float64), lines)
+        batch = Batch(Images.of(pixels), Labels.of(labels), np.array(weights, np.float64), lines, notices=self.notices)
         if any(ids):
             bare = np.diff(batch.x.indptr) == 0
             batch.ids, batch.bare = list(ids), bare if bare.any() else None
-        parsed = Parsed(batch, single, self.skipped, self.reasons)
-        self.rows, self.bytes, self.skipped, self.reasons = [], 0, 0, []
+        parsed = Parsed(batch, single, self.skipped, self.reasons, schema=self.schema)
+        self.rows, self.bytes, self.skipped, self.reasons, self.notices = [], 0, 0, [], []
         return parsed
 
     def batches(self, examples: Iterable[Found | Parsed]) -> Iterator[Parsed]:

@@ -24,6 +24,8 @@ def are_in(x: Any) -> bool:
     first = _alone(x[0] if isinstance(x, list | tuple | np.ndarray) and len(x) else x)
     if isinstance(first, str):
         return first.startswith("data:image/")
+    if isinstance(first, np.ndarray):
+        return first.ndim > 1 and first.dtype == np.uint8 and not isinstance(x, Mapping)
     return isinstance(first, Image.Image) or isinstance(first, bytes) and bool(media_type(first))
 
 

@@ -70,9 +70,9 @@ class Block:
         parsed.skipped, parsed.schema = parsed.skipped + len(faults), self.schema
         return parsed
 
-    def text(self, at: int, row: int) -> str:
+    def text(self, at: int, row: int, most: int | None = 1000) -> str:
         form, values = self.columns[at]
-        return f"{values[row]:.15g}" if form == FLOATS else values[row].as_py()[:1000].decode(errors="replace").strip()
+        return f"{values[row]:.15g}" if form == FLOATS else values[row].as_py()[:most].decode(errors="replace").strip()
 
     def _read(self, reader: CompiledReader, reading: Reading) -> Parsed:
         used, rows = self.schema.used(reading), self.lines.size

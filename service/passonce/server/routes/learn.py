@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from passonce.errors import BadInput, NotFound
+from passonce.errors import BadInput, NotFound, PassonceError
 from passonce.ingest import bodies
 from passonce.ingest.bodies import Body
 from passonce.model import Model
@@ -47,7 +47,7 @@ class Learning:
             model, new = Model(), True
         reading, task = self.models.reading(model, shared.options), bodies.task_of(shared.options.get("task"))
 
-        def read() -> tuple[Learn | None, dict[int, BadInput]]:
+        def read() -> tuple[Learn | None, dict[int, PassonceError]]:
             event, errors = bodies.read(group, reading, task, lambda batch: store.check_growth(name, model, batch))
             alone = (
                 new and len(group) == 1 and not reading.skip

@@ -1,0 +1,66 @@
+"""Images by HTTP, Redis and Kafka; their late labels and their challengers."""
+
+import json
+
+from PIL import Image
+
+import passonce_client
+from passonce import Model, readers
+from passonce.errors import Unavailable
+from passonce.ingest import bodies
+from tests.images.made_up import bars, saved, url
+from tests.kafka.brokers import Kafka
+from tests.processes import ok, until
+
+X, Y = bars(30, side=40)
+EXAMPLES = [{"x": url(x), "y": int(y)} for x, y in zip(X, Y)]
+SPEC = {"learner": "lasvm"}
+
+
+def test_every_road_gives_the_same_bits_through_a_crash(serve, broker):
+    (expected := Model(SPEC)).learn(X, Y)
+    with Kafka() as kafka:
+        service = serve("--redis", broker.url, "--kafka", kafka.address)
+        kafka.produce("passonce.learn.kafka", EXAMPLES, 0)
+        for name in (names := ("http", "redis", "kafka")):
+            service.create(name, SPEC)
+        with passonce_client.Client(service.url, "http") as client:
+            client.learn(Image.fromarray(X[0]), Y[0])
+            client.learn_many({"x": x, "y": y} for x, y in zip(X[1:], Y[1:]))
+        for example in EXAMPLES:
+            broker.client.xadd("passonce:learn:redis", {"data": json.dumps(example)})
+        for name in names:
+            service.reach(name, len(X))
+        assert X.size < sum(path.stat().st_size for path in service.data.glob("models/http/journal-*")) < 1.2 * X.size
+        service.restart()
+        assert [service.snapshot(name) for name in names] == [expected.to_bytes()] * 3
+    assert ok(service.http.post("/predict?model=http", content=saved(X[1])))["y"] == Y[1]
+
+
+def test_a_new_model_and_its_challenger_learn_images_from_late_labels(service, name):
+    service.create(name, SPEC)
+    service.create(rival := f"{name}2", SPEC | {"follows": name, "gamma": 1})
+    service.predict(name, {"x": {"age": 3}, "id": "before it knew"})
+    service.predict(name, [{"x": example["x"], "id": n} for n, example in enumerate(EXAMPLES)])
+    service.snapshot(name)
+    assert service.learn(name, [{"id": n, "y": int(y)} for n, y in enumerate(Y)])["learned"] == len(X)
+    until(lambda: service.describe(rival)["version"] == len(X))
+    for each in (name, rival):
+        assert ok(service.http.get(f"/models/{each}/fields"))["fields"][0]["kind"] == "image"
+        assert [answer["y"] for answer in service.predict(each, EXAMPLES)["predictions"]] == Y.tolist()
+
+
+def test_a_request_cannot_have_a_file_opened(service, name, tmp_path):
+    (path := tmp_path / "bar.png").write_bytes(saved(X[0]))
+    service.create(name, SPEC)
+    service.learn(name, EXAMPLES[0])
+    sent = [("json", json.dumps({"x": str(path), "y": 1}), 422), ("csv", f"x,y\n{path},1\n", 415)]
+    for format, body, status in [*sent, ("folder", str(tmp_path), 415), ("image", str(path), 415)]:
+        assert service.http.post("/learn", params={"model": name, "format": format}, content=body).status_code == status
+    assert service.describe(name)["version"] == 1
+
+
+def test_small_requests_that_come_together_share_one_room():
+    group = [bodies.Body(json.dumps(example).encode()) for example in EXAMPLES]
+    event, errors = bodies.read(group, readers.Reading(input="images", room=9 * X[0].size), None, lambda _: None)
+    assert len(event.batch) == 9 and len(errors) == 21 and all(type(e) is Unavailable for e in errors.values())
