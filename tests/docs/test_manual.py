@@ -19,6 +19,7 @@ from tests.processes import PASSONCE
 ROOT = Path(__file__).parents[2]
 PAGES = {str(path.relative_to(ROOT)): path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 PASSING = re.compile(r"\d{8}T\d{6}-[0-9a-f]{8}|\d{4}-\d\d-\d\dT[\d:.+]+|\b\d{13}-\d+\b")  # ids and times
+COMPILING = re.compile(r"^compiling .*once for this machine.*\n", re.MULTILINE)
 DECIMAL = re.compile(r"(-?\d+\.\d+(?:e-?\d+)?)")
 
 
@@ -69,7 +70,7 @@ def test_the_commands_print_what_is_shown(page, serve, broker, tmp_path):
         ["bash", "-c", script], cwd=tmp_path, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
     for command, wanted, printed in zip(commands, shown, done.stdout.decode().split("\0")[:-1], strict=True):
-        assert agrees(wanted, printed), f"$ {command}{printed}"
+        assert agrees(wanted, COMPILING.sub("", printed)), f"$ {command}{printed}"
 
 
 @pytest.mark.parametrize("page", pages_with("\n>>> "))

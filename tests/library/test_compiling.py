@@ -1,5 +1,6 @@
 """The cache and the subroutines build on private names of numba's. These tests fail when it changes them."""
 
+import logging
 import os
 import pwd
 import shutil
@@ -8,20 +9,21 @@ import sys
 
 import pytest
 
+from passonce import precompile
 from passonce_kernels.compiler import cache, subroutines
-from passonce_kernels.compiler.jit import kernel
+from passonce_kernels.compiler.jit import NotCached, cached_only, kernel, step
 
 CALLER = "from passonce_kernels.callee import answer, step\n@step\ndef ask():\n    return answer() + {}"
 CALLEE = "from passonce_kernels.compiler.jit import step\n@step\ndef answer():\n    return {}"
 PROGRAM = """
-from passonce_kernels.caller import answer, ask
-print(ask(), len(ask.stats.cache_hits), len(answer.stats.cache_hits))
+from passonce_kernels.caller import ask
+print(ask(), len(ask.stats.cache_hits))
 """
 
 
 @pytest.fixture
 def run(tmp_path):
-    """The sum of two numbers, and whether its caller and its callee came from the cache."""
+    """The sum of two numbers, and whether its caller came from the cache."""
     package = shutil.copytree(cache.PACKAGE, tmp_path / "passonce_kernels", ignore=shutil.ignore_patterns("*.pyc"))
 
     def run(in_caller, in_callee):
@@ -35,11 +37,7 @@ def run(tmp_path):
 
 
 def test_the_cache_is_used_and_notices_an_edit_to_a_callee_in_another_file(run):
-    assert [run(10, 1), run(10, 1), run(10, 2)] == [(11, 0, 0), (11, 1, 0), (12, 0, 0)]
-
-
-def test_an_edited_caller_is_compiled_around_its_cached_callee(run):
-    assert [run(10, 1), run(20, 1), run(20, 1)] == [(11, 0, 0), (21, 0, 1), (21, 1, 0)]
+    assert [run(10, 1), run(10, 1), run(10, 2)] == [(11, 0), (11, 1), (12, 0)]
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:2048] + bytes(4096) + data[6144:], lambda data: data[:9]])
@@ -47,7 +45,7 @@ def test_a_damaged_file_is_compiled_again_and_mended(run, tmp_path, damage):
     run(10, 1)
     for path in (tmp_path / "cache").iterdir():
         path.write_bytes(damage(path.read_bytes()))
-    assert [run(10, 1), run(10, 1)] == [(11, 0, 0), (11, 1, 0)]
+    assert [run(10, 1), run(10, 1)] == [(11, 0), (11, 1)]
 
 
 def test_a_user_with_no_home_folder_needs_only_name_a_cache_or_do_without(monkeypatch, tmp_path):
@@ -72,3 +70,45 @@ def test_a_subroutine_is_typed_once_and_assembled_only_in_its_kernel(monkeypatch
     square = subroutines.part(lambda number: number * number)
     assert kernel(lambda: square(3) + square(4))() == 25
     assert len(skipped) == len(set(skipped)) == 2
+
+
+def test_a_first_use_says_that_it_compiles_and_a_later_one_does_not(monkeypatch, tmp_path, caplog):
+    def triple(number):
+        return 3 * number
+
+    monkeypatch.setenv("PASSONCE_CACHE", str(tmp_path))
+    monkeypatch.setattr("passonce_kernels.compiler.jit.REPORT_SECONDS", 0)
+    with cached_only(), pytest.raises(NotCached):
+        step(triple)(2)
+    assert step(triple)(2) == 6 and "triple, once for this machine" in caplog.text
+    caplog.clear()
+    with cached_only():
+        assert step(triple)(2) == 6 and not caplog.text
+
+
+def test_helpers_fill_the_cache_and_tell_of_their_progress(monkeypatch, tmp_path, caplog):
+    """All but one kernel is there already, to be quick."""
+    precompile.prepare(jobs := [("score",)], "scores")
+    for path in cache.cache_folder().glob("passonce_kernels.metrics.*"):
+        if "find_drift" not in path.name and path.suffix != ".lock":
+            (tmp_path / path.name).symlink_to(path)
+    monkeypatch.setenv("PASSONCE_CACHE", str(tmp_path))
+    with caplog.at_level(logging.INFO):
+        precompile.fill_cache(jobs, "scores")
+    assert "compiling scores, once for this machine: 0 of 1 parts" in caplog.text
+    assert len(list(tmp_path.glob("*.find_drift-*"))) == 1
+
+
+def test_the_first_answer_needs_no_kernel_but_those_that_are_compiled_first():
+    program = """if True:
+        import gc
+        from passonce import Model, precompile
+        from passonce_kernels.compiler.jit import _Kernel
+        count = lambda: sum(len(each.overloads) for each in gc.get_objects() if type(each) is _Kernel)
+        precompile.prepare(precompile.FIRST_ANSWER, "the first answer")
+        before, model = count(), Model()
+        model.learn(["win a free prize", "see you at lunch"], ["spam", "ham"])
+        model.predict("claim your free prize")
+        assert count() == before > 0
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)

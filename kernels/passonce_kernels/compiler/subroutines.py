@@ -1,7 +1,7 @@
-"""Functions that only compiled code calls.
+"""Functions as compiled code calls them.
 
 numba optimises and assembles each function with all that it calls, so a leaf six calls deep is compiled six times,
-and once more for every constant that it is handed. A part is typed once and becomes machine code only in its kernel.
+and once more for every constant that it is handed. A subroutine is typed once, and assembled only in its kernel.
 That takes private names of numba's; with its public `register_jitable`, the JSON reader compiles in 80 s, not 10.
 """
 
@@ -9,6 +9,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import llvmlite.binding as llvm
 from numba.core import compiler, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.imputils import lower_builtin
@@ -16,20 +17,42 @@ from numba.core.registry import cpu_target
 from numba.core.types.misc import VarArg, unliteral
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
+from passonce_kernels.compiler.pipeline import pipeline
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def part(function: F) -> F:
     """Make a function callable from kernels. It counts no references, so it cannot allocate."""
-    return _register(function, forceinline=False)
+    infer_global(function, subroutine_type(function, inlined=False))
+    return function
 
 
 def inlined(function: F) -> F:
     """A part that is always inlined."""
-    return _register(function, forceinline=True)
+    infer_global(function, subroutine_type(function, inlined=True))
+    return function
 
 
 class _Unassembled(JITCodeLibrary):
+    """It lists the libraries that it calls, and leaves it to the kernel to link each once."""
+
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(codegen, name)
+        self.callees: dict[Any, None] = {}
+
+    def add_linking_library(self, library: Any) -> None:
+        self.callees[library] = None
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Only enough to make it small. The kernel's own passes do the rest."""
+        module.data_layout = self._codegen._data_layout
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        passes.run(module, self._codegen._pass_builder())
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -37,26 +60,26 @@ class _Unassembled(JITCodeLibrary):
         self._finalized = True
 
 
-def _register(function: F, forceinline: bool) -> F:
+def subroutine_type(function: Any, inlined: bool, allocates: bool = False) -> Any:
     @functools.cache
     def compiled(arguments: tuple[Any, ...]) -> Any:
         flags, target = compiler.Flags(), cpu_target.target_context
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
-        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", forceinline
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt, flags.error_model, flags.forceinline = allocates, "numpy", inlined
         library = _Unassembled(target.codegen(), function.__qualname__)
-        return compiler.compile_extra(cpu_target.typing_context, target, function, arguments, None, flags, {}, library)
+        known: Any = cpu_target.typing_context, target, library, arguments, None, flags, {}
+        return pipeline(allocates)(*known).compile_extra(function)
 
     class Typing(AbstractTemplate):
         key = function
 
         def generic(self, arguments: tuple[Any, ...], keywords: Any) -> Any:
-            return compiled(tuple(map(unliteral, arguments))).signature
+            return None if keywords else compiled(tuple(map(unliteral, arguments))).signature
 
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         result = compiled(signature.args)
-        context.add_linking_libs([result.library])
+        context.add_linking_libs([result.library, *result.library.callees])
         return context.call_internal(builder, result.fndesc, signature, values)
 
-    infer_global(function, types.Function(Typing))
     lower_builtin(function, VarArg(types.Any))(call)
-    return function
+    return types.Function(Typing)

@@ -1,5 +1,7 @@
 """`passonce compile`"""
 
+import logging
+
 import click
 
 from passonce.cli import console
@@ -16,5 +18,7 @@ def compile(learners: tuple[str, ...]) -> None:
     from passonce_kernels.compiler.cache import cache_folder
 
     folder = cache_folder()
-    precompile.compile_in_parallel(learners)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("passonce").setLevel(logging.INFO)
+    precompile.prepare(precompile.jobs_for(learners), ", ".join(learners) or "every learner")
     console.say(f"the kernels are in {folder}")

@@ -156,6 +156,6 @@ def serve(settings: Settings, beside: Callable[[str], None] | None = None) -> No
     log.info("listening on %s, with data in %s", url, settings.data)
     if beside:
         threading.Thread(target=beside, args=[url], daemon=True).start()
-    log.info("recovering; the very first start also compiles the kernels, and requests wait for it")
+    log.info("starting; requests wait until it is ready")
     sys.setswitchinterval(0.001)  # the event loop must not wait 5 ms for a thread that runs Python
     uvloop.run(app.run(listener))

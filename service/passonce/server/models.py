@@ -14,14 +14,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from passonce import files
+from passonce import files, precompile
 from passonce.errors import BadInput, Conflict, NotFound, PassonceError, Unavailable
 from passonce.ingest.budget import Budget, memory_limit
 from passonce.ingest.consumer import Consumer
 from passonce.ingest.scheduler import Scheduler
 from passonce.ingest.source import Source
 from passonce.model import Model
-from passonce.precompile import compile_for
 from passonce.readers import Reading
 from passonce.server.http.messages import SMALL_BODY
 from passonce.server.settings import Settings
@@ -45,7 +44,8 @@ UNKNOWN: Json = {"spec": {}, "version": 0, "metrics": {}, "size": {"bytes": 0}, 
 
 class Models:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.budget = settings, Budget(settings.memory or memory_limit(), settings.max_body)
+        self.settings, self.memory = settings, settings.memory or memory_limit()
+        self.budget = Budget(self.memory, settings.max_body)
         self.store = Store(settings.data, settings.sync, self.budget.models)
         self._check_mode()
         self.schedulers: list[Scheduler] = []
@@ -58,7 +58,7 @@ class Models:
         self.ready = asyncio.Event()
         self._lanes = [ThreadPoolExecutor(4, "body") for _ in range(len(LANES) + 1)]
         self._compiled: set[bytes] = set()
-        self._stopping = threading.Event()
+        self._compiling, self._stopping = threading.Lock(), threading.Event()
 
     def start(self) -> None:
         """Recover in the background, and then be `ready`."""
@@ -95,7 +95,8 @@ class Models:
         spec = spec | {"task": task, "follows": None, "label": None}
         kind = msgspec.json.encode({key: isinstance(value, str) and value for key, value in spec.items()})
         if kind not in self._compiled:
-            compile_for(spec)
+            with self._compiling:  # each helper takes memory
+                precompile.prepare([("model", spec)], f"the learner {spec.get('learner', 'auto')}", self.memory)
             self._compiled.add(kind)
 
     async def find(self, name: str) -> Writer:
@@ -154,6 +155,8 @@ class Models:
 
     def _run(self, loop: asyncio.AbstractEventLoop) -> None:
         try:
+            if cold := not precompile.load([("model", {})]):
+                precompile.prepare(precompile.FIRST_ANSWER, "what the first answer needs", self.memory)
             self._recover()
         except Exception:
             if self._stopping.is_set():
@@ -162,6 +165,8 @@ class Models:
             os._exit(1)
         log.info("ready")
         loop.call_soon_threadsafe(self.ready.set)
+        if cold:
+            threading.Thread(target=self._compile_the_rest, name="compiler", daemon=True).start()
         under_way: dict[str, Future[Any]] = {}
         while not self._stopping.wait(TICK_SECONDS):
             under_way = {name: done for name, done in under_way.items() if not done.done()}
@@ -169,16 +174,22 @@ class Models:
                 self.store.tidy()
             self._expire(under_way)
 
+    def _compile_the_rest(self) -> None:
+        precompile.fill_cache(precompile.USUAL, "trees, regression and other formats in the background", self.memory)
+        if precompile.load([("model", {})]):
+            log.info("compiled")
+
     def _recover(self) -> None:
-        """Bring back the models that were in use, and compile what any will need."""
+        """Bring back the models that were in use, and compile what they need, but for new `auto` ones."""
         self.store.recover()
         if not self.store.exists("default"):
             with contextlib.suppress(PassonceError):  # on a full disk, the first example will make it
                 self.store.submit("default", events.Create({})).result()
-        self.compile({"learner": "auto"}, None)
         for writer in list(self.store.writers.values()):
             if writer.summary.exists and not writer.broken:
-                self.compile(writer.spec(), writer.summary.task)
+                spec, task = writer.spec(), writer.summary.task
+                if task or spec.get("learner", "auto") != "auto":
+                    self.compile(spec, task)
         self.store.warm()
         for part in [self.shared] if self.shared else self.schedulers:
             part.start()

@@ -4,6 +4,7 @@ Both obey one rule: the same examples in the same order give the same bits, howe
 whether or not the state was saved and restored, or predictions made, in between. Calls never overlap.
 """
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -25,7 +26,7 @@ Served = Sequence[Json | None]  # for each row, the prediction that was made for
 NEVER = 2**62
 NO_QUANTILES = "quantiles are for a regression by the learner auto, linear or 2sgd, which this model is not"
 
-NO_FIELDS = Fields(Vocabulary())
+_no_fields = functools.cache(lambda: Fields(Vocabulary()))  # not at import, which must run no kernel
 
 
 class Learner(ABC):
@@ -216,7 +217,7 @@ class Estimator(ABC):
     def __init__(self, spec: Any, task: Task) -> None:
         self.spec, self.task, self.classes = spec, task, 1
         self.name_of: Callable[[int], str] = str  # a column's name, once `Supervised` has set this
-        self.fields = NO_FIELDS  # and the columns' fields
+        self.fields = _no_fields()  # and the columns' fields
 
     @classmethod
     def tasks(cls, spec: Any) -> tuple[Task, ...]:
