@@ -26,11 +26,11 @@ def run(tmp_path):
     """The sum of two numbers, and whether its caller came from the cache."""
     package = shutil.copytree(cache.PACKAGE, tmp_path / "passonce_kernels", ignore=shutil.ignore_patterns("*.pyc"))
 
-    def run(in_caller, in_callee):
+    def run(in_caller, in_callee, program=PROGRAM):
         (package / "caller.py").write_text(CALLER.format(in_caller))
         (package / "callee.py").write_text(CALLEE.format(in_callee))
         environment = os.environ | {"PASSONCE_CACHE": str(tmp_path / "cache")}
-        printed = subprocess.check_output([sys.executable, "-B", "-c", PROGRAM], cwd=tmp_path, env=environment)
+        printed = subprocess.check_output([sys.executable, "-B", "-c", program], cwd=tmp_path, env=environment)
         return tuple(map(int, printed.split()))
 
     return run
@@ -38,6 +38,11 @@ def run(tmp_path):
 
 def test_the_cache_is_used_and_notices_an_edit_to_a_callee_in_another_file(run):
     assert [run(10, 1), run(10, 1), run(10, 2)] == [(11, 0), (11, 1), (12, 0)]
+
+
+def test_a_program_that_runs_during_an_upgrade_stores_no_old_code_for_the_new(run):
+    upgrade = f"open('passonce_kernels/callee.py', 'w').write({CALLEE.format(2)!r})\nprint"
+    assert [run(10, 1, PROGRAM.replace("print", upgrade)), run(10, 2)] == [(11, 0), (12, 0)]
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:2048] + bytes(4096) + data[6144:], lambda data: data[:9]])

@@ -43,6 +43,7 @@ class SourceCache(NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self.names = function, dict[Any, str]()
+        self.sources = _sources_digest(Path(function.__code__.co_filename))  # now, before an upgrade replaces them
 
     def holds(self, sig: Any) -> bool:
         return self._read(sig) is not None
@@ -83,8 +84,7 @@ class SourceCache(NullCache):
 
     def _path(self, sig: Any) -> Path:
         if sig not in self.names:
-            sources = _sources_digest(Path(self.function.__code__.co_filename))
-            digest = xxh3_128_hexdigest(repr((sources, _toolchain(), str(sig))).encode())
+            digest = xxh3_128_hexdigest(repr((self.sources, _toolchain(), str(sig))).encode())
             self.names[sig] = f"{self.function.__module__}.{self.function.__qualname__}-{digest}"
         return cache_folder() / self.names[sig]
 
