@@ -35,8 +35,8 @@ def repeat(lines: Iterable[str], rows: int, path: Path) -> Path:
     return path
 
 
-def train(path: Path, spec: dict[str, object]) -> Run:
-    return run([PASSONCE, "train", path, "--out", path.with_name("model"), "--spec", json.dumps(spec)])
+def train(path: Path, spec: dict[str, object], *flags: str) -> Run:
+    return run([PASSONCE, "train", path, *flags, "--out", path.with_name("model"), "--spec", json.dumps(spec)])
 
 
 def vowpal_wabbit(path: Path, options: str) -> Run:

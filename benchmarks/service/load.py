@@ -1,12 +1,14 @@
 """HTTP load from wrk, and servers to put it on."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from secrets import token_hex
 from typing import NamedTuple
 
 import httpx
@@ -24,12 +26,23 @@ class Measured(NamedTuple):
 
 def post(url: str, bodies: Sequence[object], connections: int, seconds: int = 4, paths: Sequence[str] = ()) -> Measured:
     """Send the bodies round and round, each connection waiting for its reply, to the URL or to `paths` in turn."""
-    paths = paths or [httpx.URL(url).raw_path.decode()]
+    with listed(bodies, paths or [httpx.URL(url).raw_path.decode()]) as requests:
+        return send(url, requests, connections, seconds)
+
+
+@contextmanager
+def listed(bodies: Sequence[object], paths: Sequence[str]) -> Iterator[str]:
+    """A file of requests for `send`."""
     with tempfile.NamedTemporaryFile("w") as listing:
         listing.writelines(f"{paths[n % len(paths)]} {json.dumps(body)}\n" for n, body in enumerate(bodies))
         listing.flush()
-        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "-T30", "-s", SCRIPT, url, "--", listing.name]
-        *figures, failed = json.loads(subprocess.check_output(command).splitlines()[-1])
+        os.fsync(listing.fileno())  # or the system would write it out during a timed run
+        yield listing.name
+
+
+def send(url: str, requests: str, connections: int, seconds: int) -> Measured:
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "-T30", "-s", SCRIPT, url]
+    *figures, failed = json.loads(subprocess.check_output([*command, "--", requests, token_hex(8)]).splitlines()[-1])
     if failed:
         raise SystemExit(f"{failed} requests to {url} failed")
     return Measured(*figures)
