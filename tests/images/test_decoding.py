@@ -56,6 +56,7 @@ FORMS = {
     "palette": (url(Image.fromarray(GREY).convert("P")), GREY),
     "one bit": (url(GREY > 99), 255 * (GREY > 99)),
     "16 bits": (url(GREY.astype(np.uint16) * 257), GREY),
+    "8 bits in 32": (Image.fromarray(GREY.astype(np.int32)), GREY),
     "black ink on nothing": (url(np.dstack([NONE, NONE, NONE, GREY])), 255 - GREY),
     "white ink on nothing": (url(np.dstack([FULL, GREY])), GREY),
     "a transparent shade": (url(GREY, transparency=int(GREY[0, 0])), np.where(GREY[0, 0] == GREY, 255, GREY)),
@@ -100,6 +101,7 @@ def test_many_images_from_python(x):
         ([[1, None]], "one length"),
         ([["1", "2"]], "one length"),
         ([[]], "shape"),
+        (json.loads("[" * 99 + "]" * 99), ""),
         (np.zeros((3, 6, 9)), "shape"),
         ([[0, 256]], "from 0 to 255"),
         ([[-1, 2]], "from 0 to 255"),
@@ -117,6 +119,13 @@ def test_a_bad_image_is_refused_with_its_line_or_skipped(x, why):
     assert (parsed.batch.lines.tolist(), parsed.skipped, parsed.reasons[0].line) == ([1, 3], 1, 2)
 
 
+@pytest.mark.parametrize("rest", [b'"y": [1]', b'"y": 1e999', b'"y": {}', b'"weight": -1', b'"z": 1', b'"id": ""'])
+def test_the_rest_of_an_example_is_checked_too(rest):
+    with pytest.raises(BadInput, match="line 1"):
+        readers.read(b'{"x": [[0]], %b}' % rest, READING)
+
+
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_no_damage_gives_another_kind_of_error():
     random, refused = np.random.default_rng(0), 0
     for data in [saved(COLOUR), lying_on_its_side("JPEG")] * 100:

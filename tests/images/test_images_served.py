@@ -1,6 +1,7 @@
 """Images by HTTP, Redis and Kafka; their late labels and their challengers."""
 
 import json
+import shutil
 
 from PIL import Image
 
@@ -8,16 +9,18 @@ import passonce_client
 from passonce import Model, readers
 from passonce.errors import Unavailable
 from passonce.ingest import bodies
+from passonce.store import events
 from tests.images.made_up import bars, saved, url
 from tests.kafka.brokers import Kafka
 from tests.processes import ok, until
+from tests.store.stores import bits, opened, restore
 
 X, Y = bars(30, side=40)
 EXAMPLES = [{"x": url(x), "y": int(y)} for x, y in zip(X, Y)]
 SPEC = {"learner": "lasvm"}
 
 
-def test_every_road_gives_the_same_bits_through_a_crash(serve, broker):
+def test_every_road_gives_the_same_bits(serve, broker):
     (expected := Model(SPEC)).learn(X, Y)
     with Kafka() as kafka:
         service = serve("--redis", broker.url, "--kafka", kafka.address)
@@ -31,10 +34,19 @@ def test_every_road_gives_the_same_bits_through_a_crash(serve, broker):
             broker.client.xadd("passonce:learn:redis", {"data": json.dumps(example)})
         for name in names:
             service.reach(name, len(X))
-        assert X.size < sum(path.stat().st_size for path in service.data.glob("models/http/journal-*")) < 1.2 * X.size
-        service.restart()
         assert [service.snapshot(name) for name in names] == [expected.to_bytes()] * 3
     assert ok(service.http.post("/predict?model=http", content=saved(X[1])))["y"] == Y[1]
+
+
+def test_images_are_journalled_as_bytes_and_learned_again_after_a_crash(tmp_path):
+    with opened(tmp_path / "live") as store:
+        store.writer("m").submit(restore(Model(SPEC))).result()
+        batch = readers.from_python(X, Y, None, Model().reading()).batch
+        store.writer("m").submit(events.Learn(batch, [events.Part(len(X))])).result()
+        expected, crashed = bits(store), shutil.copytree(tmp_path / "live", tmp_path / "crashed")
+    assert X.size < sum(path.stat().st_size for path in crashed.glob("models/m/journal-*")) < 1.2 * X.size
+    with opened(crashed) as store:
+        assert bits(store) == expected and store.hosted("m").model.version == len(X)
 
 
 def test_a_new_model_and_its_challenger_learn_images_from_late_labels(service, name):

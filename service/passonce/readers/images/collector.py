@@ -7,7 +7,7 @@ import numpy as np
 
 from passonce.data.batch import Batch, Labels, Notice
 from passonce.data.images import Images
-from passonce.errors import BadInput
+from passonce.errors import BadInput, shown
 from passonce.readers.images.decoding import Decoder
 from passonce.readers.objects import checked_label
 from passonce.readers.reading import REASONS, Parsed, Reading, too_large
@@ -48,8 +48,8 @@ class Collector(Refusals):
             if isinstance(record, BadInput):
                 raise record
             y = checked_label(record.y, line) if self.reading.labelled else None
-            if isinstance(y, list):
-                raise BadInput("an image has one label, not a list")
+            if isinstance(y, list) or y in (-np.inf, np.inf):
+                raise BadInput(f"an image's label is one string, finite number or boolean, not {shown(y)}")
             pixels = NO_PIXELS if record.x is None and record.id else self.decoder.pixels(record.x)
         except BadInput as error:
             if self.decoder.allowance < 0:

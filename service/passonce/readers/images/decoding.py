@@ -98,7 +98,9 @@ def _as_bytes(x: Any) -> Bytes:
     if not array.size or array.ndim < 2 or array.shape[2:] not in ((), (2,), (3,), (4,)):
         raise BadInput(f"{ROWS}, so an image's shape is (height, width) or (height, width, 3), not {array.shape}")
     least, most = array.min(), array.max()
-    full = 1 if most <= 1 else 65535 if most > 255 and array.dtype.name == "uint16" else 255
+    if most > 255 and array.dtype.name == "uint16":
+        return (array >> 8).astype(np.uint8)
+    full = 1 if most <= 1 else 255
     if not 0 <= least <= most <= full:
         raise BadInput(f"pixels are numbers from 0 to 255, or from 0 to 1, not {most if least >= 0 else least:g}")
     return array if array.dtype == np.uint8 and full == 255 else np.rint(array * (255 / full)).astype(np.uint8)
@@ -107,7 +109,7 @@ def _as_bytes(x: Any) -> Bytes:
 def _opaque(picture: Image.Image) -> Image.Image:
     """In the mode L or RGB. Pillow's own conversion would clip 16 bits to 8."""
     if picture.mode.startswith("I"):
-        return Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
+        return Image.fromarray(_as_bytes(np.asarray(picture).clip(0, 65535).astype(np.uint16)))
     if picture.mode == "F":
         return Image.fromarray(_as_bytes(np.asarray(picture)))
     if not picture.has_transparency_data:
