@@ -1,7 +1,7 @@
 // The API's reference, made from its OpenAPI document. It shares an origin with the token, so it loads nobody's script.
 
-import { get } from "./api.js";
-import { byId, h, show } from "./dom.js";
+import { get } from "./lib/api.js";
+import { byId, h, show } from "./lib/dom.js";
 
 const prose = (text = "") => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 
@@ -13,7 +13,11 @@ function examples(title, content = {}) {
 }
 
 function parameter({ name, description, schema, in: place }) {
-  const notes = [place === "header" && "a header", schema.enum?.join(", "), schema.default && `by default “${schema.default}”`];
+  const notes = [
+    place === "header" && "a header",
+    schema.enum?.join(", "),
+    schema.default && `by default “${schema.default}”`,
+  ];
   return h("li", h("code", name), " ", prose(description), " ", h("span.note", notes.filter(Boolean).join("; ")));
 }
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from passonce.errors import BadInput, NotFound, shown
+from passonce.server.profiles.records import Record
 from passonce.server.profiles.subject import LISTED, Subject
 from passonce.state import Json
 
 POINTS, BARS, CLASSES = 20, 12, 4  # at most: values of a number or a date; categories or words; classes
 ROWS = 40
-SHUFFLED_FIELDS = 64
+FEWEST_SHUFFLED = 20  # rows
 
 
 def effect(subject: Subject, name: str) -> Json:
@@ -43,8 +44,9 @@ def importances(subject: Subject) -> dict[str, float]:
     """Each field's share of the variance of the answer, by shuffling it in the sample, or else by the learner."""
     if not _answers_rows(subject):
         return {}
-    if len(subject.records) > 1 and len(subject.fields) <= SHUFFLED_FIELDS:
-        return _by_shuffling(subject)
+    rows = subject.rows(len(subject.fields) + 1, len(subject.records))
+    if len(rows) >= FEWEST_SHUFFLED:
+        return _by_shuffling(subject, rows)
     with subject.hosted.lock:
         own = subject.model.weights(5 * LISTED).get("importance")
     shares: Counter[str] = Counter()
@@ -87,8 +89,8 @@ def _words(subject: Subject, name: str) -> list[str]:
     return list(dict.fromkeys(word for word in words if word.isalnum()))[:BARS]
 
 
-def _by_shuffling(subject: Subject) -> dict[str, float]:
-    names, rows = list(subject.fields), subject.rows(len(subject.fields) + 1, len(subject.records))
+def _by_shuffling(subject: Subject, rows: list[Record]) -> dict[str, float]:
+    names = list(subject.fields)
     others, changed = [rows[at] for at in np.random.default_rng(0).permutation(len(rows))], []
     owners = {field: _owner(subject, field) for row in rows for field in row}
     for name in names:

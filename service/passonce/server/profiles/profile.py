@@ -8,6 +8,7 @@ import numpy as np
 
 from passonce.data.decisions import Decisions
 from passonce.data.names import natural
+from passonce.readers.decisions.collector import NAME
 from passonce.server.profiles import effects
 from passonce.server.profiles.records import Record, data_urls_of, sentences_of
 from passonce.server.profiles.subject import LISTED, Subject
@@ -60,7 +61,7 @@ def _examples(subject: Subject) -> list[Json]:
         return []
     if sample.input == "decisions":
         examples = [
-            {"x": subject.paths.x(context), "candidates": [subject.paths.x(each) for each in candidates]}
+            {"x": subject.paths.x(context), "candidates": [_candidate(subject, each) for each in candidates]}
             for context, *candidates in _decisions(subject, sample.x)
         ]
     else:
@@ -77,6 +78,10 @@ def _decisions(subject: Subject, x: Decisions) -> list[list[Record]]:
     return [subject.records[start:stop] for start, stop in zip(x.ends.tolist(), x.ends[1:].tolist())]
 
 
+def _candidate(subject: Subject, record: Record) -> Any:
+    return record[NAME] if list(record) == [NAME] else subject.paths.x(record)
+
+
 def _choices(subject: Subject) -> list[Json]:
     """The candidates that were chosen, commonest first. One is known by its categories, since its price may vary."""
     if not (sample := subject.sample):
@@ -85,10 +90,11 @@ def _choices(subject: Subject) -> list[Json]:
     for row, chosen in enumerate(sample.x.chosen.tolist()):
         record = subject.records[chosen]
         named = {field: value for field, value in record.items() if not isinstance(value, int | float)} or record
-        groups[", ".join(f"{field}={value}" if field else value for field, value in sorted(named.items()))].append(row)
+        parts = (f"{value}" if field == NAME else f"{field}={value}" for field, value in named.items())
+        groups[", ".join(parts)].append(row)
     rewards = np.array([sample.y[row] for row in range(len(sample))], float)
     return [
-        {"name": name, "x": subject.paths.x(subject.records[sample.x.chosen[rows[0]]])}
+        {"name": name, "x": _candidate(subject, subject.records[sample.x.chosen[rows[0]]])}
         | {"share": len(rows) / len(sample), "reward": float(rewards[rows].mean())}
         for name, rows in sorted(groups.items(), key=lambda group: -len(group[1]))
     ]

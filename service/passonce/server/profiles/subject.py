@@ -1,5 +1,6 @@
 """A hosted model with its sample in hand, to be questioned without holding up its learning."""
 
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -7,6 +8,8 @@ import numpy as np
 
 from passonce import readers
 from passonce.data.features import Features
+from passonce.data.fields import MOST_LISTED
+from passonce.data.vocabulary import Vocabulary
 from passonce.learners.base.supervised import Supervised
 from passonce.server.profiles.records import Paths, Record, records_of, value_of
 from passonce.state import Json
@@ -15,7 +18,7 @@ from passonce_kernels.arrays import CATEGORY, Floats
 
 LISTED = 200  # of a field's categories or words
 WORDS = 12  # in a made-up text
-CELLS = 2**17  # that one question may have predicted
+CELLS = 2**17  # values in and out, in all the predictions for one question
 
 
 class Subject:
@@ -53,7 +56,8 @@ class Subject:
     def rows(self, copies: int, most: int) -> list[Record]:
         """Some of the sample, few enough to be predicted in so many copies each."""
         records = self.records or [{name: self.usual(name) for name in list(self.fields)[:LISTED]}]
-        count = max(min(most, CELLS // (copies * (max(map(len, records)) + 1))), 1)
+        cells = max(map(len, records)) + len(getattr(self.model.learner, "classes", ())) + 1
+        count = max(min(most, CELLS // (copies * cells)), 1)
         return records[:: -(-len(records) // count)]
 
     def predict(self, records: list[Record]) -> tuple[list[str], Floats]:
@@ -69,12 +73,18 @@ class Subject:
 
     def _features(self, name: str) -> list[tuple[int, str, float]]:
         """A field's first columns, as `value_of` takes them, with each number at its centre."""
-        fields = self.model.learner.fields
-        assert fields
+        vocabulary, numbers, centres = self._columns
         with self.hosted.lock:
-            vocabulary = fields.vocabulary
-            number = next((f for f in range(vocabulary.count) if fields.name(f) == name), -2)
-            columns = np.flatnonzero(fields.of_column[: vocabulary.width] == number)[:LISTED].tolist()
-            estimator = self.model.learner.estimator if isinstance(self.model.learner, Supervised) else None
-            centres = estimator.standard_units(vocabulary.width)[0] if estimator else np.full(vocabulary.width, np.nan)
+            columns = np.flatnonzero(vocabulary.tables.owners[: centres.size] == numbers.get(name))[:LISTED].tolist()
             return [(int(vocabulary.kinds[c]), vocabulary.name(c)[len(name) :], float(centres[c])) for c in columns]
+
+    @cached_property
+    def _columns(self) -> tuple[Vocabulary, dict[str, int], Floats]:
+        """The vocabulary, its first fields' numbers by name, and each column's centre or NaN."""
+        learner = self.model.learner
+        assert learner.fields
+        with self.hosted.lock:
+            vocabulary, estimator = learner.fields.vocabulary, isinstance(learner, Supervised) and learner.estimator
+            numbers = {vocabulary.field_name(field): field for field in range(min(vocabulary.count, MOST_LISTED))}
+            centres = estimator.standard_units(vocabulary.width)[0] if estimator else np.full(vocabulary.width, np.nan)
+            return vocabulary, numbers, centres.copy()

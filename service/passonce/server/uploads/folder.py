@@ -1,5 +1,6 @@
 """The files that were sent and wait to be learned. They are few, bounded in size, and gone when the server restarts."""
 
+import re
 import secrets
 import shutil
 import time
@@ -55,7 +56,7 @@ class Uploads:
     def add(self, name: str, size: int) -> Upload:
         """The name tells only the format. If there are too many, the one that has been idle longest makes way."""
         try:
-            format = format_of(f"./{name}")
+            format = format_of("./" + re.sub(r"\.txt$", ".csv", name.lower()))  # as Excel names a table with tabs
         except Unsupported:
             raise Unsupported(f"{shown(name)} does not end in one of {', '.join(EXTENSIONS)}") from None
         if not size:

@@ -78,7 +78,10 @@ class Job:
             await management.restore(self.models, self.name, snapshot)
             if sample := self.sample.batch():
                 await self.models.submit(self.name, events.Sampled(sample))
-            self.progress, self.state = _progress(model) | {"shuffled": trained.was_sorted}, "done"
+            self.progress, self.state = (
+                _progress(model) | {"shuffled": trained.was_sorted, "warnings": model.warnings},
+                "done",
+            )
         except PassonceError as error:
             self._fail(str(error))
         except Exception:

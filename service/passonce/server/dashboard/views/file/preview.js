@@ -1,0 +1,91 @@
+// What the server found in a file, in words and in a table.
+
+import { folded, h, note, notice, options, table } from "../../lib/dom.js";
+import { count, counted, exact, kindName, percent, sentence } from "../../lib/words.js";
+import { warningList } from "../warnings.js";
+
+const ROLES = [
+  ["category", "category"],
+  ["text", "text"],
+  ["ignore", "leave out"],
+];
+
+/** Why no model can be made with these settings, if none can. */
+export function obstacle({ format, rows, unlabelled, task, labels, distinct_labels, label_range }) {
+  if (!rows) return "no row of this file could be read";
+  if (unlabelled === rows && format !== "conll") return "no row has a label: choose the column to predict";
+  if (task === "regression") return label_range ? null : "this column holds no numbers, so it is no quantity";
+  if (distinct_labels === null)
+    return "this column has too many different values for classes: choose another, or a quantity";
+  return labels.length === 1 && task === "classification"
+    ? "every row has the same label: choose another column"
+    : null;
+}
+
+export function labelSummary({ task, labels, distinct_labels, label_range }) {
+  if (task === "regression") return label_range && note(`Numbers from ${label_range.map(exact).join(" to ")}.`);
+  if (!labels.length || distinct_labels === null) return null;
+  const items = labels.map(({ label, rows }) => h("li", h("bdi", `${label}`), " ", h("small", count(rows))));
+  const more = distinct_labels - labels.length;
+  return h("ul.chips", { ariaLabel: "Labels" }, items, more > 0 && h("li", h("small", `and ${count(more)} more`)));
+}
+
+export function remarks({ rows, columns, skipped, reasons, unlabelled, warnings }, setRole) {
+  const withoutOption = ({ kind, detail }) => ({
+    kind,
+    detail: detail.replace(/, so name it in ignore=$/, "").replace(/belongs in ignore=$/, "should be left out"),
+  });
+  const remedy = ({ kind, detail }) => {
+    const named = ["id_column", "leak"].includes(kind)
+      ? columns.map(({ name }) => name).filter((name) => detail.includes(`'${name}'`))
+      : [];
+    return (
+      named.length > 0 &&
+      h("button.quiet", { type: "button", onclick: () => setRole(named, "ignore") }, `Leave out ${named.join(" and ")}`)
+    );
+  };
+  return [
+    warningList(warnings.map(withoutOption), remedy),
+    unlabelled > 0 && unlabelled < rows && notice(`${counted(unlabelled, "row")} with no label will be left out.`),
+    leftOut(
+      skipped,
+      "will be",
+      reasons.map(({ line, detail }) => `line ${line}: ${detail}`),
+    ),
+  ];
+}
+
+export function leftOut(skipped, verb, reasons) {
+  const items = reasons.map((reason) => h("li", sentence(reason)));
+  return skipped > 0 && h("div.notice", folded(`${counted(skipped, "bad row")} ${verb} left out`, h("ul", items)));
+}
+
+export function columnsTable({ columns }, roles, setRole) {
+  const control = ({ name, kind }) => {
+    if (kind === "label") return h("span.badge.plain", "to predict");
+    if (name.startsWith("(") || kind === "weight") return kind;
+    const role = roles.get(name) ?? "";
+    const pairs = [["", role ? "automatic" : kindName(kind)], ...ROLES.filter(([other]) => role || other !== kind)];
+    return h(
+      "select",
+      { ariaLabel: `Read ${name} as`, onchange: ({ target }) => setRole([name], target.value) },
+      options(pairs, role),
+    );
+  };
+  const row = (column) => ({
+    key: column.name,
+    className: column.kind === "ignored" ? "ignored" : "",
+    cells: [
+      h("bdi", column.name),
+      control(column),
+      column.missing ? percent(column.missing) : column.missing === 0 ? "none" : "–",
+      h("span.values", column.values.join(", ")),
+    ],
+  });
+  return (
+    columns.length > 0 && [
+      h("h2", "Columns"),
+      h("div.stacking", table(["Column", "Read as", "Missing", "Such as"], columns.map(row))),
+    ]
+  );
+}

@@ -1,0 +1,15 @@
+// A list of warnings, of which only the first few are open.
+
+import { folded, h, notice } from "../lib/dom.js";
+import { capital, counted, sentence, spaced } from "../lib/words.js";
+
+const OPEN = 3;
+
+/** `remedy` gives what can be done about a warning, if anything. */
+export function warningList(warnings, remedy = () => null) {
+  const items = warnings.map((each) =>
+    notice(h("b", capital(spaced(each.kind))), sentence(each.detail), " ", remedy(each)),
+  );
+  const rest = items.splice(OPEN);
+  return [items, rest.length > 0 && folded(counted(rest.length, "more warning"), h("div.warnings", rest))];
+}
