@@ -26,6 +26,7 @@ from passonce_kernels.arrays import Ints
 
 if TYPE_CHECKING:
     from passonce.learners.choosing.chooser import Chooser
+    from passonce.learners.reader.learner import Reader
 
 SNAPSHOT, SNAPSHOT_VERSION = migrations.SNAPSHOT, migrations.FORMAT
 MOST_WARNINGS = 50
@@ -95,6 +96,12 @@ class Model:
         self.learn_batch(batch)
         _issue(doubts)
         return self.version
+
+    def start_from(self, convnet: "Model") -> None:
+        """Give a new `reader` the recogniser of a `convnet` that has learned single characters."""
+        if self.spec.learner != "reader":
+            raise BadInput("only a reader can start from another model")
+        cast("Reader", self.learner).start_from(convnet.learner)
 
     def fields(self) -> Json:
         """The name and the kind of each field, and how many examples had it."""

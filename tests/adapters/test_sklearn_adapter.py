@@ -52,7 +52,7 @@ def test_a_search_may_set_any_key_of_the_spec():
         clone(Regressor(gamma=1)).fit([[1.0]], [1.0])
 
 
-@pytest.mark.parametrize("learner", sorted(LEARNERS.keys() - {"crf", "dictionary"}))
+@pytest.mark.parametrize("learner", sorted(LEARNERS.keys() - {"crf", "dictionary", "reader"}))
 def test_every_key_of_a_learner_is_a_parameter(learner):
     keys = set(Model(learner=learner).spec.__struct_fields__) - set(Spec.__struct_fields__)
     assert keys <= Classifier().get_params().keys()

@@ -29,6 +29,7 @@ SPECS = {name: {"learner": name} for name in LEARNERS} | {
     "crf-hinge": {"learner": "crf", "loss": "hinge"},
 }
 OWN_STREAMS = {"crf": streams.sentences, "dictionary": streams.signals, "convnet": streams.pictures}
+OWN_STREAMS |= {"reader": streams.strings}
 LARGE = ("convnet", "reader")  # megabytes, with the same parts at every stage: so one of each is kept
 
 

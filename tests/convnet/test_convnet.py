@@ -55,9 +55,9 @@ def test_its_metrics_are_of_what_it_would_have_answered():
 
 def test_it_follows_labels_that_change():
     with small_nets():
-        model = teach(Model(learner="convnet"), {"disc": "a", "cross": "b"}, 1500)
+        model = teach(Model(learner="convnet"), {"disc": "a", "cross": "b"}, 800)
         assert share(model, shapes("disc", 20, seed=1), "a") == 1
-        assert share(teach(model, {"disc": "b", "cross": "a"}, 700), shapes("disc", 20, seed=1), "b") == 1
+        assert share(teach(model, {"disc": "b", "cross": "a"}, 500), shapes("disc", 20, seed=1), "b") == 1
 
 
 def test_weights_count():

@@ -66,13 +66,29 @@ def signals(count, seed=0):
 
 
 def pictures(count, seed=0):
-    """Bars at four angles, in two sizes, and some in colour. The classes come as those of `records` do."""
+    """Bars at four angles, in two sizes, and some in colour. Two classes first come late."""
     random, examples = np.random.default_rng(seed), []
     for n in range(count):
-        label, side = int(random.integers(2 + (n >= 40) + (n >= 1100))), 5 + n % 2
+        label, side = int(random.integers(2 + (n >= 40) + (n >= 70))), 5 + n % 2
         rows, columns = np.indices((side, side))
         bar = [rows == 2, columns == 2, rows == columns, rows + columns == side - 1][label]
         x = 200 * bar + random.integers(50, size=bar.shape)
         x = np.stack([x, x // 2, x], axis=2) if n % 11 == 5 else x
         examples.append({"x": x.tolist(), "y": f"class {label}"} | ({"weight": 2.5} if n % 7 == 3 else {}))
+    return examples
+
+
+def written(text):
+    """In noughts and ones, light on dark."""
+    glyphs = {"0": np.pad(np.zeros((3, 1)), 1, constant_values=1), "1": np.tile([0, 1, 0], (5, 1))}
+    return np.uint8(255 * np.hstack([np.pad(glyphs[character], ((0, 0), (0, 1))) for character in text]))
+
+
+def strings(count, seed=0):
+    """Images of one or two digits."""
+    random, examples = np.random.default_rng(seed), []
+    for n in range(count):
+        text = str(random.choice(["0", "1", "10"]))
+        x = np.pad(written(text), 1 + n % 2)
+        examples.append({"x": x.tolist(), "y": text} | ({"weight": 2.5} if n % 7 == 3 else {}))
     return examples

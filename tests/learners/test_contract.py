@@ -17,6 +17,7 @@ from tests.convnet.small import small_nets
 from tests.learners import streams
 
 COUNT = 1300  # past the end of a warm-up
+IMAGES = 120  # likewise, for `small_nets`
 REGRESSION = {"task": "regression"}
 MANY_CLASSES = {"task": "classification"}  # which is given a stream of its own
 VARIANTS = {
@@ -34,6 +35,7 @@ BOUNDS = {"max_features": 50, "window": 100, "budget": 30}  # the keys that limi
 SPECS = {name: {"learner": name} for name in LEARNERS} | {
     f"{name}-{variant}": {"learner": name, **keys} for name in VARIANTS for variant, keys in VARIANTS[name].items()
 }
+SPECS |= {"reader": {"learner": "reader", "pattern": "[01]+"}}
 SPECS |= {"auto-multilabel": {"learner": "auto", "task": "multilabel"}}
 SPECS |= {"linear-multilabel": {"learner": "linear", "task": "multilabel"}}  # on text
 
@@ -44,10 +46,11 @@ class Case:
     def __init__(self, spec):
         self.spec, learner = spec, Model(spec).learner
         self.supervised = isinstance(learner, Supervised)
+        self.count = IMAGES if learner.input == "images" else COUNT
         if learner.task == "multilabel":
             self.stream = functools.partial(streams.tagged, text=spec["learner"] == "linear")
         elif learner.input == "images":
-            self.stream = streams.pictures
+            self.stream = streams.pictures if learner.supervised else streams.strings
         elif not self.supervised:
             self.stream = streams.sentences if learner.input == "tokens" else streams.signals
         elif spec == SPECS["auto-many_classes"]:
@@ -57,7 +60,7 @@ class Case:
         else:
             most = learner.estimator_type.most_classes(learner.spec) or 4
             self.stream = functools.partial(streams.records, classes=min(most, 4))
-        self.examples, self.probes = self.stream(COUNT), self.stream(60, seed=1)
+        self.examples, self.probes = self.stream(self.count), self.stream(60, seed=1)
         self.snapshot = learn(Model(spec), self.examples).to_bytes()
 
     def trained(self):
@@ -89,7 +92,7 @@ def pieces(examples, seed):
     """Single examples at first and around the end of a warm-up, and runs of any length elsewhere."""
     cuts = np.random.default_rng(seed).integers(len(examples), size=8).tolist()
     cuts = {0, 1, 2, 3, 40, 41, 1000, 1023, 1024, 1025, 1100, 1101, *cuts, len(examples)}
-    return [examples[start:stop] for start, stop in pairwise(sorted(cuts))]
+    return [examples[start:stop] for start, stop in pairwise(sorted(cuts)) if start < len(examples)]
 
 
 def leaves(state, path=()):
@@ -131,7 +134,7 @@ def test_it_accepts_its_own_sample(case):
 
 def test_it_learns(case):
     model = case.trained()
-    examples = case.stream(COUNT, seed=1)[-200:]
+    examples = case.stream(case.count, seed=1)[-200:]
     guesses, truths = [answer["y"] for answer in predict(model, examples)], [e.get("y", e["x"]) for e in examples]
     if model.task == "regression" or "y" not in examples[0]:
         guesses, truths = np.array(guesses), np.array(truths, float)
@@ -175,7 +178,7 @@ def test_a_prediction_ignores_the_rows_beside_it(case):
 
 
 def test_weight_zero_changes_nothing(case):
-    model, idle = Model(case.spec), [example | {"weight": 0} for example in case.stream(COUNT, seed=2)]
+    model, idle = Model(case.spec), [example | {"weight": 0} for example in case.stream(case.count, seed=2)]
     learn(model, idle[-3:])
     learn(model, [example for pair in zip(reversed(idle), case.examples) for example in pair])
     assert differences(model, case.trained()) == []
@@ -191,7 +194,7 @@ def test_a_refused_batch_leaves_no_trace(case):
 
 def test_inputs_are_left_intact_and_are_not_kept(case):
     model = Model(case.spec)
-    for piece in (case.examples[:500], case.examples[500:]):
+    for piece in (case.examples[: case.count // 3], case.examples[case.count // 3 :]):
         batch = batch_of(model, piece)
         before = bits(batch.state())
         model.learn_batch(batch)
@@ -212,7 +215,7 @@ def test_features_and_classes_come_and_go(case):
             assert set(by_class) == {example["y"] for example in case.examples}
             assert by_class[answer["y"]] == max(by_class.values())
         assert sum(answer.get("proba", {"": 1}).values()) == pytest.approx(1)
-    assert learn(model, [stranger | {"y": case.examples[0]["y"]} for stranger in strangers]).version == COUNT + 2
+    assert learn(model, [stranger | {"y": case.examples[0]["y"]} for stranger in strangers]).version == case.count + 2
 
 
 @pytest.mark.parametrize("start", [0, 5, 1200])
@@ -238,7 +241,7 @@ def test_a_later_pass_counts_no_example_again(case):
         model.learner.revisit()
     else:
         model.relearn(batch_of(model, case.examples[-300:]))
-    assert (model.version, model.metrics) == (COUNT, case.trained().metrics)
+    assert (model.version, model.metrics) == (case.count, case.trained().metrics)
     assert predict(Model.from_bytes(model.to_bytes()), case.probes) == predict(model, case.probes)
 
 
@@ -248,7 +251,7 @@ def test_a_reset_starts_the_metrics_afresh_and_changes_no_answer(case):
     model = Model.from_bytes(model.to_bytes())
     assert model.metrics == {} and predict(model, case.probes) == predict(twin, case.probes)
     assert learn(model, case.probes).metrics["examples"] == len(case.probes)
-    assert COUNT < model.curve()["examples"][0] < model.curve()["examples"][-1] == model.version
+    assert case.count < model.curve()["examples"][0] < model.curve()["examples"][-1] == model.version
 
 
 def test_state_is_bounded(case, monkeypatch):
@@ -293,6 +296,8 @@ def is_its_own(case, count, path):
     """Whether this case is the one to damage this part. Code that several share is tried once."""
     if case.spec.get("task") == "multilabel":
         return case.spec["learner"] == "linear" and path[0] != "vocabulary"
+    if case.spec["learner"] == "reader":  # whose recogniser is stored as the convnet's net is
+        return count == case.count and not {"recognizer", "tally", "ranking"} & set(path)
     if path[0] == "intervals":
         return case.spec == SPECS["auto-regression"]
     if not case.supervised or path[0] != "estimator":
@@ -301,18 +306,19 @@ def is_its_own(case, count, path):
         return True
     if any(name.isdigit() and name != "0" for name in path):  # a second runner, forest or epoch
         return False
-    if count < COUNT:
+    if count < case.count:
         return case.spec == SPECS["auto"] and path[1] in ("warm_up", "sorted")
     own = {"auto": path, "auto-regression": {"base_rate", "blend", "numbers"}, "2sgd-lbfgs": {"runners"}}
     own |= {"auto-many_classes": {"pairs"}}
     return any(case.spec == SPECS[name] and set(parts) & set(path) for name, parts in own.items())
 
 
-@pytest.mark.parametrize("count", [45, COUNT])
+@pytest.mark.parametrize("count", [45, None])
 @np.errstate(all="ignore")
 def test_a_damaged_state_is_refused_or_is_harmless(case, count):
     """A file can be wrong under a right checksum. With NUMBA_BOUNDSCHECK=1, any index that gets through raises."""
-    snapshot = case.snapshot if count == COUNT else learn(Model(case.spec), case.examples[:count]).to_bytes()
+    count = count or case.count
+    snapshot = case.snapshot if count == case.count else learn(Model(case.spec), case.examples[:count]).to_bytes()
     state = packing.unpack(snapshot, SNAPSHOT, SNAPSHOT_VERSION)[0].state
     batch, refused = batch_of(case.trained(), case.examples[count - 20 : count]), 0
     if not (parts := [(path, value) for path, value in leaves(state["learner"]) if is_its_own(case, count, path)]):

@@ -58,6 +58,7 @@ def _passes(context: click.Context, flag: click.Parameter, given: str | None) ->
     type=click.IntRange(1),
     help="Learn N images in all, going round the files and distorting each afresh.",
 )
+@click.option("--start-from", metavar="MODEL", help="For a reader: a convnet that knows its characters.")
 @click.option("--ray", metavar="local|ADDRESS", help="Learn shards in parallel on Ray, and merge them.")
 @click.option("--shards", metavar="N", type=click.IntRange(1, 10_000), help="For --ray. By default, up to 64.")
 def train(
@@ -71,6 +72,7 @@ def train(
     shuffle: bool | None,
     seed: int,
     distort: int | None,
+    start_from: str | None,
     ray: str | None,
     shards: int | None,
 ) -> None:
@@ -98,6 +100,8 @@ def train(
             spec = {"learner": "crf", **spec}
         with console.importing():
             model = Model(spec | ({"task": task} if task else {}))
+        if start_from:
+            model.start_from(console.load(start_from))
         held_out = LocalFiles([validation], options | {"labels": ""}, progress) if validation else None
         plan = training.Plan("auto" if validation else passes or 1, shuffle, seed, held_out, distort)
         if ray is None:

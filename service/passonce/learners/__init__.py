@@ -27,6 +27,7 @@ LEARNERS = {
     "crf": "crf:Crf",
     "dictionary": "dictionary:DictionaryLearner",
     "convnet": "convnet.estimator:Convnet",
+    "reader": "reader.learner:Reader",
 }
 CHOOSERS = ("auto", "linear")  # those that can do the task `choice`
 OF_SETS = ("auto", "linear")  # and `multilabel`

@@ -12,7 +12,7 @@ from passonce.learners.base.images import ImageEstimator
 from passonce.learners.base.protocol import Guess
 from passonce.learners.convnet.kept import HEAVIEST, SIDE, Kept, Labelled
 from passonce.learners.convnet.lighting import Lighting
-from passonce.learners.convnet.net import SIDES, WINDOW, Net
+from passonce.learners.convnet.net import WINDOW, Net
 from passonce.spec import Spec
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import Bytes, Floats, Ints, Singles
@@ -63,10 +63,7 @@ class Convnet(ImageEstimator):
         return self.lighting.doubts(_fitted(images.slice(0, PERIOD))) if self.lighting.background() else []
 
     def weights(self, top: int) -> Json:
-        """The first layer's filters of brightness, largest first."""
-        filters = self.net.layers[0][SERVED][:, :-1:3].swapaxes(1, 2).reshape(-1, SIDES[0], SIDES[0])
-        order = np.argsort(-np.abs(filters).sum(axis=(1, 2)), kind="stable")
-        return {"weights": [], "filters": filters[order[:top]].tolist()}
+        return {"weights": [], "filters": self.net.filters(top)}
 
     def size(self) -> dict[str, int]:
         return {"weights": self.net.size(), "kept_examples": min(len(self.kept) + len(self.waiting), self.t)}

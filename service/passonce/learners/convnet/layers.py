@@ -1,6 +1,5 @@
 """A layer's weights, and how they learn."""
 
-from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -9,7 +8,7 @@ from passonce.state import State, Stored
 from passonce_kernels.arrays import Singles
 from passonce_kernels.compiler.simd import LANES
 from passonce_kernels.convnet.dense import connect, connect_back
-from passonce_kernels.convnet.descent import GRADIENT, SERVED, SQUARES, WORKING, Step, descend
+from passonce_kernels.convnet.descent import GRADIENT, SERVED, WORKING, Step, descend
 from passonce_kernels.convnet.draws import uniforms
 
 RATE, SETTLING, LEAST_RATE = 1.5e-3, 2000, 2e-4  # the rate falls as 1 / sqrt(steps), once they pass SETTLING
@@ -74,10 +73,10 @@ class Perceptron:
             slopes = connect_back(x, layer[WORKING], slopes, layer[GRADIENT])
         return slopes
 
-    def descend(self, least_pull: float = 0.0) -> None:
+    def descend(self, least_pull: float = 0.0, pace: float = 1.0) -> None:
         """Take a step, and move the served weights at least this share of the way to the working ones."""
         self.steps += 1
-        rate = max(RATE / (1 + self.steps / SETTLING) ** 0.5, LEAST_RATE)
+        rate = pace * max(RATE / (1 + self.steps / SETTLING) ** 0.5, LEAST_RATE)
         pull = max(1 / min(1 + AVERAGED * self.steps, LONGEST_AVERAGE), least_pull)
         step = Step(rate, DECAY * rate, 1 / min(self.steps, SQUARES_MEMORY), pull)
         for layer in self.layers:
@@ -87,11 +86,14 @@ class Perceptron:
     def size(self) -> int:
         return sum(layer[WORKING].size for layer in self.layers)
 
-    def state(self, parts: Iterable[int] = (WORKING, SERVED, SQUARES)) -> State:
-        return {"steps": self.steps} | {str(n): layer.arrays[list(parts)] for n, layer in enumerate(self.layers)}
+    def state(self, gradient: bool = False) -> State:
+        """The `gradient` is part of it if it is summed across calls."""
+        parts = GRADIENT + gradient
+        return {"steps": self.steps} | {str(n): layer.arrays[:parts] for n, layer in enumerate(self.layers)}
 
-    def restore(self, stored: Stored, parts: Iterable[int] = (WORKING, SERVED, SQUARES)) -> None:
+    def restore(self, stored: Stored, gradient: bool = False) -> None:
         self.steps = stored.count("steps")
         for n, layer in enumerate(self.layers):
-            layer.arrays[list(parts)] = stored.array(str(n), np.float32, len(list(parts)), *layer[WORKING].shape)
-            stored.require(np.abs(layer.arrays[[WORKING, SERVED]]).max() < LARGEST, str(n), "is out of range")
+            arrays = layer.arrays[: GRADIENT + gradient]
+            arrays[:] = stored.array(str(n), np.float32, *arrays.shape, within=(-(LARGEST**6), LARGEST**6))
+            stored.require(np.abs(arrays[[WORKING, SERVED]]).max() < LARGEST, str(n), "is out of range")

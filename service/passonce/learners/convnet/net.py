@@ -6,7 +6,7 @@ from passonce.learners.convnet.layers import Layer, Perceptron
 from passonce_kernels.arrays import Singles
 from passonce_kernels.compiler.simd import LANES
 from passonce_kernels.convnet.convolution import convolve, convolve_back
-from passonce_kernels.convnet.descent import GRADIENT, WORKING
+from passonce_kernels.convnet.descent import GRADIENT, SERVED, WORKING
 
 WINDOW = 32  # pixels, which the layers bring down to 14, 6 and 2
 STRIDE = 4  # pixels between the windows of a wider image
@@ -42,6 +42,11 @@ class Net(Perceptron):
             layer, maps, winners = self.layers[n], trace[2 * n], trace[2 * n + 1]
             slopes = convolve_back(maps, layer[WORKING], SIDES[n], strides[n], winners, slopes, layer[GRADIENT])
         return slopes
+
+    def filters(self, top: int) -> list[list[list[float]]]:
+        """The first layer's, of brightness. The largest come first."""
+        filters = self.layers[0][SERVED][:, :-1:3].swapaxes(1, 2).reshape(-1, SIDES[0], SIDES[0])
+        return filters[np.argsort(-np.abs(filters).sum(axis=(1, 2)), kind="stable")[:top]].tolist()
 
 
 def _strides(x: Singles) -> tuple[int, int, int]:

@@ -1,0 +1,1 @@
+"""Finding the fields of an image, and the paths through a graph of readings."""
