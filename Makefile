@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test lint floors bench
+.PHONY: install run test lint floors bench docs
 
 install: .venv/.all
 
@@ -25,6 +25,9 @@ floors:
 bench: .venv/.all
 	.ci/programs redis-server wrk
 	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data $(DATA))
+
+docs: .venv/.all
+	$(BIN)/python -m tests.docs.reference
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

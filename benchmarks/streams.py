@@ -67,19 +67,25 @@ PEERS: dict[str, tuple[str, Callable[[Data, Use], Online]]] = {  # each with its
 }
 
 
-def rows_of(name: str, folder: Path, learners: list[str]) -> Iterator[list[object]]:
+def load(name: str, folder: Path) -> Data:
     data = sets.load(name, folder)
-    data = data._replace(train=data.train.take(range(min(data.train.rows, MOST_ROWS))))
+    return data._replace(train=data.train.take(range(min(data.train.rows, MOST_ROWS))))
 
-    def loss(start: Callable[[Data, Use], Online], use: Use) -> float:
+
+def losses(name: str, data: Data, use: Use, learners: list[str]) -> dict[str, float]:
+    """Of these learners of ours, and then of the peers."""
+
+    def loss(start: Callable[[Data, Use], Online]) -> float:
         return use.loss(data, start(data, use))
 
+    peers = {peer: report.kept(f"{name} {peer} {use}", of, partial(loss, start)) for peer, (of, start) in PEERS.items()}
+    return {learner: loss(partial(ours, learner)) for learner in learners} | peers
+
+
+def rows_of(name: str, folder: Path, learners: list[str]) -> Iterator[list[object]]:
+    data = load(name, folder)
     for title, use in uses(data.train.rows).items():
-        own = [loss(partial(ours, learner), use) for learner in learners]
-        peers = [
-            report.kept(f"{name} {peer} {use}", of, partial(loss, start, use)) for peer, (of, start) in PEERS.items()
-        ]
-        yield [name, title, *(shown(each, data) for each in own + peers)]
+        yield [name, title, *(shown(each, data) for each in losses(name, data, use, learners).values())]
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""A state as bytes: the container of snapshots and of journal records. docs/storage.md defines it."""
+"""A state as bytes: the container of snapshots and of journal records. See docs/reference/storage.md."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from passonce import limits
+from tests.docs import reference
 from tests.processes import PASSONCE
 
 ROOT = Path(__file__).parents[2]
@@ -95,9 +95,10 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], anchor
 
 
-def test_the_stated_limits_are_the_real_ones():
-    stated = PAGES["docs/operations.md"].read_text()
-    counts = limits.NESTING, limits.ROW_FEATURES, limits.CLASSES, limits.MODELS, limits.IDEMPOTENCY_KEYS
-    sizes = limits.BODY_BYTES, limits.BATCH_BYTES, limits.SNAPSHOT_BYTES, limits.PENDING_BYTES, limits.STATE_BYTES
-    for figure in [*(f"{count:,}" for count in counts), *(f"{size >> 20:,} MB" for size in sizes)]:
-        assert f"| {figure}" in stated
+@pytest.mark.parametrize("page", reference.PAGES, ids=lambda page: page.name)
+def test_the_reference_is_what_the_code_says(page):
+    assert page.read_text() == reference.renewed(page), "run `make docs`"
+
+
+def test_the_manual_stays_short():
+    assert sum(len(path.read_text().split()) for path in PAGES.values()) < 20_000

@@ -23,7 +23,7 @@ ROWS, SECONDS = 100, 0.1  # in a request, and between two
 
 
 @click.command()
-@flag("port", default=8000, type=click.IntRange(0, 65535))
+@flag("port", default=8000, type=click.IntRange(0, 65535), help="The port to listen on.")
 def demo(port: int) -> None:
     """Serve a made-up stream of ad clicks that drifts, to watch on the dashboard. Nothing is kept."""
     from passonce.server import app

@@ -26,7 +26,9 @@ FLAGS = {
     "weight": click.option("--weight", metavar="COL", help="The column of the examples' weights."),
     "decimal": click.option("--decimal", type=click.Choice(["point", "comma"]), help="Settles 1.234 and 1,234."),
     "date_order": click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Settles 01/02/2024."),
-    "delimiter": click.option("--delimiter", metavar="CHAR", help="What parts a table's cells. Found by default."),
+    "delimiter": click.option(
+        "--delimiter", metavar="CHAR", help="One character, tab or space. By default it is detected."
+    ),
     "on_error": click.option(
         "--on-error", type=click.Choice(["fail", "skip"]), help="Stop at a bad row (the default), or leave it out."
     ),

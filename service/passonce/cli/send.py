@@ -15,7 +15,7 @@ from passonce.cli.options import reading_options
 @click.option("--kafka", metavar="HOST:PORT[,...]", help="Or the Kafka brokers that it reads.")
 @click.option("--kafka-config", metavar="FILE", help="librdkafka's settings.  [env var: PASSONCE_KAFKA_CONFIG]")
 @click.option("--topic", help="With --kafka, the topic that the model's spec names, if any.")
-@click.option("--model", metavar="NAME", default="default", show_default=True)
+@click.option("--model", metavar="NAME", default="default", show_default=True, help="The model that learns.")
 @click.option("--token", envvar="PASSONCE_TOKEN", show_envvar=True, help="The server's token.")
 @click.option(
     "--task",

@@ -1,4 +1,4 @@
-"""A file of records, appended and synced one at a time. docs/storage.md defines it."""
+"""A file of records, appended and synced one at a time. docs/reference/storage.md defines it."""
 
 import contextlib
 import os

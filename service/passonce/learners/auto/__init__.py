@@ -1,1 +1,1 @@
-"""`auto`, `linear` and `2sgd`: each is a list of members, and a blend of their margins. See docs/learners.md."""
+"""`auto`, `linear` and `2sgd`: each is a list of members, and a blend of their margins."""

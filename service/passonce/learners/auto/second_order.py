@@ -22,8 +22,10 @@ PAIRS = 10
 
 
 class SecondOrderSpec(Spec, frozen=True, kw_only=True, omit_defaults=True):
+    # `lowrank`, `full` (up to 2,048 features), `diagonal`, or `lbfgs` for online L-BFGS.
     hessian: Literal["lowrank", "full", "diagonal", "lbfgs"] = "lowrank"
-    rank: Annotated[int, Meta(ge=1)] | None = None  # directions for lowrank, and pairs for lbfgs
+    # Directions for `lowrank` (64 by default, at most 256), or pairs for `lbfgs` (10).
+    rank: Annotated[int, Meta(ge=1)] | None = None
 
 
 class SecondOrder(Blended):

@@ -31,9 +31,13 @@ RUN = 4096  # tokens, about, whose features are held at once
 
 
 class CrfSpec(Spec, frozen=True, kw_only=True, omit_defaults=True):
+    # `log` for a conditional random field, or `hinge` for a structured SVM.
     loss: Literal["log", "hinge"] = "log"
+    # CRF++ [templates](../learners/sequences.md#templates), as a list or as one text.
     templates: str | list[str] | None = None
+    # For `hinge`: the C of ½‖w‖² + C·Σ loss. By default 5 over the number of templates.
     C: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    # The sentences kept: 10,000 for `hinge` to revisit, or at most 512 for `log` to pick its rate.
     window: Annotated[int, Meta(ge=1, le=10**6)] | None = None
 
 

@@ -19,12 +19,18 @@ Side = Annotated[int, Meta(ge=1, le=LONGEST)]
 
 
 class DictionarySpec(Spec, frozen=True, kw_only=True):
+    # By default twice the signal's length, up to 256. At most 1,024, and atoms × length at most 2²².
     atoms: Annotated[int, Meta(ge=1, le=MOST_ATOMS)] | None = None
+    # λ. More gives sparser codes. By default 0.1·√length, up to 1.2.
     l1: Strength | None = None
+    # Another [penalty](../learners/penalties.md) on the codes.
     penalty: PenaltyKey | None = None
-    half_life: Annotated[float, Meta(ge=1, le=1e15)] | None = None  # in signals
-    grid: tuple[Side, Side] | None = None  # rows and columns
-    patch: Annotated[float, Meta(gt=0, le=1)] | None = None  # the share of the grid that an atom covers
+    # The number of signals after which one counts half. By default the model settles.
+    half_life: Annotated[float, Meta(ge=1, le=1e15)] | None = None
+    # `[rows, columns]`, if a signal is an image, row by row.
+    grid: tuple[Side, Side] | None = None
+    # With `grid`: the largest share of the cells that one atom covers. There are then 2 / `patch` atoms by default.
+    patch: Annotated[float, Meta(gt=0, le=1)] | None = None
 
 
 def atom_count(spec: DictionarySpec, length: int) -> int:

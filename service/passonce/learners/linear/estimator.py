@@ -25,7 +25,9 @@ SOUND = (-1e150, 1e150)  # stored weights; times a feature, they are still finit
 
 
 class LinearSpec(Spec, frozen=True, kw_only=True, omit_defaults=True):
-    loss: Literal["log", "hinge", "squared_hinge", "squared", "huber"] | None = None  # None is log, or squared
+    # `log` (the default), `hinge` or `squared_hinge` for classes; `squared` (the default) or `huber` for quantities.
+    loss: Literal["log", "hinge", "squared_hinge", "squared", "huber"] | None = None
+    # The L2 penalty. If it is given, features are not scaled.
     l2: Annotated[float, Meta(ge=0, le=1e12)] | None = None
 
 

@@ -24,6 +24,7 @@ DEFAULT_STRENGTH = 1e-3  # of a penalty, times the usual feature's size
 
 
 class SagSpec(WindowSpec, frozen=True, kw_only=True, omit_defaults=True):
+    # A [penalty](../learners/penalties.md) that drops features or whole columns.
     penalty: PenaltyKey | None = None
 
 

@@ -24,7 +24,8 @@ DEFAULT_DECAY = 1 / 4096  # where no stated l2 sets the pace
 
 
 class SgdSpec(LinearSpec, frozen=True, kw_only=True, omit_defaults=True):
-    average: bool | None = None  # None averages unless l2 is given
+    # Whether the mean of all weights so far predicts. By default it does, unless `l2` is given.
+    average: bool | None = None
 
 
 class Sgd(Linear):

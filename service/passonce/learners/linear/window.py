@@ -20,6 +20,7 @@ PRIOR = 0.05  # with no stated l2, it is this times the usual ‖x‖², over th
 
 
 class WindowSpec(LinearSpec, frozen=True, kw_only=True, omit_defaults=True):
+    # How many of the latest examples are kept and revisited.
     window: Annotated[int, Meta(ge=1, le=ENTRIES)] = 20_000
 
 

@@ -1,1 +1,1 @@
-"""Boosted trees that grow as the stream goes by: a member of `auto`. docs/learners.md gives the method."""
+"""Boosted trees that grow as the stream goes by: a member of `auto`. docs/learners/README.md gives the method."""

@@ -54,7 +54,7 @@ def model_routes(models: Models) -> APIRouter:
 
     @routes.put("/{name}", status_code=201, openapi_extra=openapi.SPEC_BODY)
     async def create_model(name: str, request: Request, copy_of: str | None = None) -> Reply:
-        """201 if it is new; 200 if it has this spec already, or has learned nothing; else 409.
+        """Create it from a spec: 201. If it exists, 200 if it has this spec or has learned nothing, and else 409.
 
         With `copy_of`, it is a challenger that starts as a copy of that model, and the body is as for PATCH.
         """
@@ -137,22 +137,22 @@ def snapshot_routes(models: Models) -> APIRouter:
 
     @routes.post("/{name}/snapshots", status_code=201)
     async def take_snapshot(name: str) -> Reply:
-        """It is kept until it, or the model, is deleted."""
+        """Take a snapshot, which is kept until it or the model is deleted."""
         return Reply((await management.keep(models, name)).snapshot, 201)
 
     @routes.get("/{name}/snapshots")
     async def list_snapshots(name: str) -> Reply:
-        """Oldest first. The automatic ones thin out as they age."""
+        """Its snapshots, oldest first. The `automatic` ones thin out as they age."""
         return Reply(await management.listed(models, name))
 
     @routes.get("/{name}/snapshots/{id}")
     async def download_snapshot(name: str, id: str) -> Response:
-        """The file, as `passonce train --out` writes it."""
+        """Download a snapshot: the same file as `passonce train` writes."""
         return _file(await management.download(models, name, id), f"{name}-{id}")
 
     @routes.delete("/{name}/snapshots/{id}")
     async def delete_snapshot(name: str, id: str) -> Reply:
-        """Those named `auto-` are pruned by themselves, and cannot be deleted."""
+        """Delete a snapshot, unless it is an automatic one."""
         await models.find(name)
         await models.submit(name, events.Discard(id))
         return Reply({"deleted": id})

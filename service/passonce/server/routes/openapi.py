@@ -10,11 +10,11 @@ from passonce.state import Json
 SUMMARY = "Learn from a stream in one pass, and get predictions that already reflect it."
 
 PARAMETERS: dict[str, tuple[str, Json]] = {
-    "model": ("The model's name.", {"type": "string", "default": "default"}),
+    "model": ("The model's name, by default `default`.", {"type": "string", "default": "default"}),
     "format": ("The body's format; by default its Content-Type, or else JSON.", {"type": "string", "enum": FORMATS}),
     "label": ("The field or column of flat records that is `y`.", {"type": "string"}),
     "task": (
-        "Needed when the first label is a whole number.",
+        "As in a spec. It is needed if the first label is a whole number other than -1, 0 or 1.",
         {"enum": ["classification", "regression", "multilabel", "choice"]},
     ),
     "on_error": ("Whether a bad row refuses the request, or is left out.", {"enum": ["fail", "skip"]}),
@@ -27,7 +27,7 @@ PARAMETERS: dict[str, tuple[str, Json]] = {
     "delimiter": ("A table's delimiter: one character, `tab` or `space`.", {"type": "string"}),
     "explain": ("Also list the features that moved each prediction most.", {"type": "boolean"}),
     "quantiles": ("For a regression, the quantiles to give, such as `0.05,0.95`.", {"type": "string"}),
-    "min_version": ("Wait until the model has learned this many examples.", {"type": "integer"}),
+    "min_version": ("Wait up to five seconds until the model has learned this many examples.", {"type": "integer"}),
     "id": ("Remember the example under this id, for a label that comes later.", {"type": "string"}),
     "x": ("The example's `x`, as JSON.", {"type": "string", "examples": ['"win a free prize"']}),
 }
@@ -86,7 +86,7 @@ FILE_BODY = {
 FILE_OPTIONS = {"parameters": _query("task", *READING)}
 LEARN = {
     "summary": "Learn examples",
-    "description": "All or nothing. After the reply they are on disk, and the next prediction reflects them.",
+    "description": "Learn all of the examples or none. After the reply they are on disk, and predictions reflect them.",
     "parameters": [
         *_query("model", "task", *READING),
         {
@@ -115,7 +115,7 @@ PREDICT_ONE = {
 }
 PREDICT = {
     "summary": "Predict examples",
-    "description": "The body is as for /learn, and labels are ignored. An example with an `id` is remembered.",
+    "description": "Predict a body like that of /learn, ignoring labels. An example with an `id` is remembered.",
     "parameters": _query("model", "explain", "quantiles", "min_version", *READING),
     "requestBody": {
         "required": True,
@@ -135,7 +135,7 @@ DECISION: Json = {
 CHOICE = {"choice": 1, "probability": 0.83, "ranking": [1, 0], "scores": [0.02, 0.11], "version": 900}
 CHOOSE = {
     "summary": "Choose among candidates",
-    "description": "With no `id`, the choice is the best candidate. An `id` that still waits gets its choice again.",
+    "description": "Choose a candidate: the best one, or with an `id`, one that explores and waits for its reward.",
     "parameters": _query("model", "min_version", "format", "on_error", "ignore", "category", "text"),
     "requestBody": {
         "required": True,
