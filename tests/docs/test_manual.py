@@ -17,7 +17,7 @@ from tests.docs import reference
 from tests.processes import PASSONCE
 
 ROOT = Path(__file__).parents[2]
-PAGES = {str(path.relative_to(ROOT)): path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
+PAGES = {str(path.relative_to(ROOT)): path for path in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]}
 PASSING = re.compile(r"\d{8}T\d{6}-[0-9a-f]{8}|\d{4}-\d\d-\d\dT[\d:.+]+|\b\d{13}-\d+\b")  # ids and times
 COMPILING = re.compile(r"^compiling .*once for this machine.*\n", re.MULTILINE)
 DECIMAL = re.compile(r"(-?\d+\.\d+(?:e-?\d+)?)")
