@@ -25,7 +25,7 @@ def test_a_sorted_file_with_a_bad_row_and_a_taken_name_gives_a_good_model(page, 
     expect(page.locator(".file")).to_contain_text("'wines.pdf' does not end in one of")
     drop(page, "wines.csv", "\n".join([f"id,grade,acid,{MARKUP}", *rows[:9], "9,1", *rows[9:]]))
     page.get_by_label("Column to predict").select_option("grade")
-    expect(page.locator(".chips li")).to_have_text(["1 200", "2 200", "3 200"])
+    expect(page.locator(".chips li")).to_have_text([f"{grade} 200 rows" for grade in (1, 2, 3)])
     expect(page.locator(".settings")).to_contain_text(
         re.compile("'id' has a different value.*1 bad row will be left out")
     )

@@ -97,8 +97,10 @@ def test_with_a_token_a_damaged_model_is_restored_and_a_frozen_or_stopped_server
         try:
             for _ in range(2):
                 button(page, "Take a snapshot").click()
+            page.evaluate("patience = 0.1; document.dispatchEvent(new Event('visibilitychange'))")
             expect(page.locator("#trouble")).to_contain_text("does not answer. The figures below are stale")
             expect(page.locator("#connection")).to_have_text("No answer")
+            page.evaluate("patience = 30")
         finally:
             service.process.send_signal(signal.SIGCONT)
         expect(page.locator("#toast")).to_have_text("Took a snapshot at 400 examples.")

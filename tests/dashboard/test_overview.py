@@ -35,6 +35,8 @@ def test_it_says_whether_a_model_is_good_and_still_good(page, service, name, vis
     expect(page.locator(".warnings")).to_contain_text("Drift")
     page.get_by_label("Metric").select_option("error")
     expect_chart(page, "^Error .* Drift marks: 1.*baseline")
+    service.learn(name, [row | {"y": not row["y"]} for row in rows])
+    expect(verdicts(page).last).to_have_text("Nothing")  # it has got over the drift
     page.get_by_text("All metrics").click()
     expect(page.locator(".metrics tr", has_text="Log loss")).to_be_visible()
 

@@ -36,7 +36,7 @@ def predicted(page):
 def press(page, name):
     """Tab to a button, and press Enter on it."""
     control = button(page, name)
-    control.wait_for()
+    control.evaluate("control => control.closest('main')?.focus()")  # as the page's first button does
     for _ in range(100):
         if control.evaluate("control => control === document.activeElement"):
             return page.keyboard.press("Enter")

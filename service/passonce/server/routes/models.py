@@ -42,10 +42,13 @@ def model_routes(models: Models) -> APIRouter:
 
         The header X-Total-Count counts those of all pages.
         """
-        names = models.store.names() if follows is None else sorted(models.store.challengers.get(follows, ()))
-        names = [name for name in names if search.lower() in name.lower()]
-        described = await asyncio.to_thread(models.describe_all, names[offset:][:limit])
-        return Reply(described, headers={"X-Total-Count": str(len(names))})
+
+        def page() -> Reply:
+            names = models.store.names() if follows is None else sorted(models.store.challengers.get(follows, ()))
+            names = [name for name in names if search.lower() in name.lower()] if search else names
+            return Reply(models.describe_all(names[offset:][:limit]), headers={"X-Total-Count": str(len(names))})
+
+        return await asyncio.to_thread(page)  # with 10,000 models, listing their names would hold up predictions
 
     @routes.get("/{name}")
     async def describe_model(name: str) -> Reply:

@@ -87,6 +87,7 @@ function frame(heading, facts, tabs, view) {
 function begin(next) {
   if (next === subject) return false;
   for (const { element } of views.values()) element.remove();
+  if (subject) scrollTo(0, 0);
   [subject, views] = [next, new Map()];
   return true;
 }

@@ -2,6 +2,8 @@
 
 import { h } from "./dom.js";
 
+const FEW_MARKS = 5; // more would hide the lines
+
 const plots = new Set();
 
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => plots.forEach((plot) => plot.redraw()));
@@ -103,7 +105,9 @@ function drawMarks(self, { marks, slider }) {
   for (const mark of marks) {
     const x = placeOf(mark.x);
     ctx.fillStyle = colour(mark.colour);
+    ctx.globalAlpha = marks.length > FEW_MARKS ? 0.35 : 1;
     ctx.fillRect(x, bbox.top, pixel, bbox.height);
+    ctx.globalAlpha = 1;
     if (x - labelled > 36 * pixel) ctx.fillText(mark.label, (labelled = x), bbox.top - 4 * pixel);
   }
   ctx.fillStyle = colour("--muted");

@@ -25,7 +25,7 @@ export function obstacle({ format, rows, unlabelled, task, labels, distinct_labe
 export function labelSummary({ task, labels, distinct_labels, label_range }) {
   if (task === "regression") return label_range && note(`Numbers from ${label_range.map(exact).join(" to ")}.`);
   if (!labels.length || distinct_labels === null) return null;
-  const items = labels.map(({ label, rows }) => h("li", h("bdi", `${label}`), " ", h("small", count(rows))));
+  const items = labels.map(({ label, rows }) => h("li", h("bdi", `${label}`), " ", h("small", counted(rows, "row"))));
   const more = distinct_labels - labels.length;
   return h("ul.chips", { ariaLabel: "Labels" }, items, more > 0 && h("li", h("small", `and ${count(more)} more`)));
 }

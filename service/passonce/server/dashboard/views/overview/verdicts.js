@@ -7,6 +7,7 @@ import { isAhead } from "./challengers.js";
 
 const FEW = 50; // examples
 const RECENT = 1000; // examples, as in the model's metrics
+const SETTLED = 3 * RECENT;
 const RARE = 0.9; // the accuracy of a blind guess, past which accuracy says little
 const HEADLINES = ["f1", "micro_f1", "accuracy", "reward", "rmse"];
 const NOTABLE = 0.15; // a change of the loss
@@ -56,11 +57,17 @@ export function trend(curve) {
   const noise = (1.5 * median(earlier.map((value) => Math.abs(value - before)))) / Math.sqrt(last);
   const least = Math.max(NOTABLE * Math.abs(before), 3 * noise, 0.02 * median(curve.metrics.baseline ?? [0]));
   const rise = metric === "reward" ? before - now : now - before;
-  const figures = `${titleOf(metric)} is ${reading(metric, now)} lately, and was ${reading(metric, before)}.`;
+  const span = count(total - curve.examples.at(-last - 1));
+  const figures = `${titleOf(metric)} is ${reading(metric, now)} on the latest ${span}, and was ${reading(metric, before)} before.`;
   const drift = curve.drift.at(-1);
   if (rise > least) return { tone: "bad", answer: "Worse than it was", detail: figures };
   const detail = drift > total / 2 ? `${figures} The data changed at ${count(drift)}.` : figures;
   return { tone: "good", answer: rise < -least ? "Improving" : "Steady", detail };
+}
+
+/** A warning stays listed for ever. One of drift needs nobody once the model has long got over it. */
+export function isPast({ kind }, curve) {
+  return kind === "drift" && curve.drift.at(-1) < curve.examples.at(-1) - SETTLED && trend(curve).tone === "good";
 }
 
 export function attention({ warnings, challengers }) {
@@ -70,7 +77,7 @@ export function attention({ warnings, challengers }) {
   if (kinds)
     return { tone: "bad", answer: counted(warnings.length, "warning"), detail: [`See below: ${kinds}. `, lead] };
   if (ahead) return { answer: "A challenger", detail: lead };
-  return { tone: "good", answer: "Nothing", detail: "There are no warnings." };
+  return { tone: "good", answer: "Nothing", detail: "No warning is open." };
 }
 
 const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;

@@ -7,7 +7,7 @@ import { learningCurve, MOST_RIVALS } from "../curve.js";
 import { warningList } from "../warnings.js";
 import { challengersPanel } from "./challengers.js";
 import { metricsPanel } from "./metrics.js";
-import { attention, quality, trend, verdict } from "./verdicts.js";
+import { attention, isPast, quality, trend, verdict } from "./verdicts.js";
 
 export function overview() {
   const [verdicts, warnings] = [h("div.verdicts"), h("div.warnings")];
@@ -16,14 +16,15 @@ export function overview() {
   async function update(model) {
     const withCurve = async (each) => ({ ...each, curve: await get(pathOf(each.name, "curve")) });
     const [own, ...rivals] = await Promise.all([model, ...model.challengers.slice(0, MOST_RIVALS)].map(withCurve));
+    const open = model.warnings.filter((warning) => !isPast(warning, own.curve));
     show(
       verdicts,
       verdict("Is it good?", quality(model)),
       verdict("Is it still good?", trend(own.curve)),
-      verdict("What needs you?", attention(model)),
+      verdict("What needs you?", attention({ ...model, warnings: open })),
     );
     const remedy = ({ kind }) => kind === "drift" && h("a", { href: linkTo(model.name, "history") }, "See its history");
-    show(warnings, warningList(model.warnings, remedy));
+    show(warnings, warningList(open, remedy));
     curve.draw(model, own.curve, { rivals });
     show(challengers, challengersPanel(model));
     show(metrics, metricsPanel(model));
