@@ -15,7 +15,6 @@ def test_an_unknown_or_deleted_model_is_said_to_be_so_and_back_goes_back(page, s
     for each in (name, f"{name}.2"):
         service.learn(each, colours(10))
     visit()
-    expect(page.locator("main h1")).to_have_text(name)
     page.goto(f"{service.url}/#unknown")
     expect(page.locator("main")).to_contain_text("There is no model of this name")
     page.go_back()
@@ -29,7 +28,7 @@ def test_an_unknown_or_deleted_model_is_said_to_be_so_and_back_goes_back(page, s
     expect(page.locator(".verdicts")).to_be_visible()
 
 
-def test_models_are_searched_and_paged(page, service, name, visit):
+def test_models_are_searched_and_paged(page, service, name):
     for n in range(15):
         service.create(f"{name}{n:02}", {})
     page.goto(service.url)
@@ -50,6 +49,7 @@ def test_long_names_and_markup_stay_text_and_fit_a_phone_in_the_dark(page, servi
     page.set_viewport_size(PHONE)
     page.emulate_media(color_scheme="dark")
     page.goto(f"{service.url}/#{name}")
+    expect(page.locator("main h1")).to_have_text(name)
     views = {"Overview": ".warnings", "Try": ".question", "Fields": ".weights", "Decisions": ".threshold"}
     for view, panel in views.items():
         tab(page, view)
