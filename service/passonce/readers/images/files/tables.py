@@ -65,7 +65,7 @@ def _found(block: Block, row: int, column: int, reading: Reading, folder: Path) 
     y = None if label in ({""} if block.schema.classes else MISSING) else label_of(label)
     try:
         id_ = checked_id(texts.get("id") or None) or (cell if place and not reading.labelled else None)
-        record = Record(cell, y, _weight(texts.get("weight")), id_)
+        record = Record(cell, y, _weight(texts.get("weight", "")), id_)
     except BadInput as error:
         return Found(error, line)
     if not cell:
@@ -73,9 +73,9 @@ def _found(block: Block, row: int, column: int, reading: Reading, folder: Path) 
     return Found(from_file(_path(cell, folder), record) if place else record, line, place)
 
 
-def _weight(text: str | None) -> float:
+def _weight(text: str) -> float:
     try:
-        weight: float | str | None = float(text.replace(",", ".")) if text else None
+        weight: float | str | None = None if text in MISSING else float(text.replace(",", "."))
     except ValueError:
         weight = text
     return checked_weight(weight)
