@@ -14,6 +14,7 @@ from passonce.store import events
 from passonce.store.hosted.choices import decided
 from tests.choosing.games import log
 from tests.examples import batch_of, clicks, trained
+from tests.images.made_up import bars, url
 from tests.learners import streams
 from tests.store.stores import learn, opened, restore
 
@@ -27,6 +28,7 @@ SPECS = {name: {"learner": name} for name in LEARNERS} | {
     "2sgd-lbfgs": {"learner": "2sgd", "hessian": "lbfgs"},
     "sag-penalty": {"learner": "sag", "penalty": "group"},
     "crf-hinge": {"learner": "crf", "loss": "hinge"},
+    "lasvm-images": {"learner": "lasvm", "C": 10},
 }
 OWN_STREAMS = {"crf": streams.sentences, "dictionary": streams.signals, "convnet": streams.pictures}
 OWN_STREAMS |= {"reader": streams.strings}
@@ -39,6 +41,8 @@ def teach(model, examples):
 
 
 def stream_for(spec, count):
+    if spec == SPECS["lasvm-images"]:
+        return [{"x": url(x), "y": int(y)} for x, y in zip(*bars(count))]
     if spec.get("task") == "choice":
         return log(count)
     if other := OWN_STREAMS.get(spec.get("learner")):

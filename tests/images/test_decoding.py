@@ -6,6 +6,7 @@ import struct
 import zlib
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -165,6 +166,16 @@ def test_fitting_keeps_the_proportions_and_pads_with_the_border():
 )
 def test_the_first_example_tells_a_new_model_whether_it_is_of_images(example, options, input):
     assert readers.read(json.dumps(example).encode(), Model().reading(options)).batch.input == input
+
+
+def test_no_image_is_learned_as_a_word():
+    picture = Image.fromarray(GREY)
+    for x in (iter([picture]), pd.Series([url(GREY)]), [{"photo": picture}], [GREY], [saved(GREY)]):
+        assert readers.from_python(x, ["a"], None, Model().reading()).batch.input == "images"
+    with pytest.raises(BadInput, match="beside other fields"):
+        Model().learn({"photo": picture, "age": 3}, "a")
+    with pytest.raises(BadInput, match="in JSON, not csv"):
+        readers.read(f'y,photo\na,"{url(GREY)}"\n'.encode(), Model().reading({"format": "csv"}))
 
 
 def test_a_model_with_no_spec_becomes_one_of_images_and_stays_one():

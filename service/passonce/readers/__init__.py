@@ -55,7 +55,7 @@ def from_python(x: Any, y: Any, weight: Any, reading: Reading) -> Parsed:
     """One example (a dict, a text or a vector) or many (an iterable of those, a matrix or a frame)."""
     if reading.input == "decisions":
         raise BadInput("this model chooses among candidates: call choose and learn_decisions")
-    if reading.input == "images" or reading.fresh and images.objects.are_in(x):
+    if reading.input == "images" or reading.fresh and images.objects.are_in(x := images.objects.listed(x), reading):
         return images.objects.read(x, y, weight, reading.of_images())
     if reading.input == "tokens":
         return sequences.from_python(x, y, weight, reading)

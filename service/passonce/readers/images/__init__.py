@@ -18,16 +18,17 @@ __all__ = ["fitted", "fitted_to_file", "objects", "read", "stream"]
 
 BLOCK = 2**20
 JSON = ("json", "ndjson")
+TEXTS = (*JSON, "csv", "tsv")  # in which a data URL is looked for
 
 
 def fitted(reading: Reading, data: bytes) -> Reading:
     """For a model that is `fresh`, a reading of images if that is what the data begins with."""
-    head = splitting.head_in_utf8(data) if reading.fresh and reading.format in JSON else b""
+    head = splitting.head_in_utf8(data) if reading.fresh and reading.format in TEXTS else b""
     return reading.of_images() if head and (media_type(head) or examples.are_in(head, reading)) else reading
 
 
 def fitted_to_file(reading: Reading, file: IO[bytes]) -> Reading:
-    return fitted(reading, splitting.glance(file)) if reading.fresh and reading.format in JSON else reading
+    return fitted(reading, splitting.glance(file)) if reading.fresh and reading.format in TEXTS else reading
 
 
 def read(data: bytes, reading: Reading) -> Parsed:
@@ -47,5 +48,7 @@ def stream(file: IO[bytes], reading: Reading) -> Iterator[Parsed]:
 
 def _found_in(file: IO[bytes], reading: Reading) -> Iterator[Found | Parsed]:
     if reading.format not in JSON:
-        raise Unsupported(f"this model takes images, which {reading.format} cannot hold: send JSON")
+        raise Unsupported(
+            f"a server takes images in JSON, not {reading.format}: passonce send converts a table of them"
+        )
     return examples.found_in(splitting.blocks(file, BLOCK), reading)

@@ -4,6 +4,7 @@ import binascii
 import io
 import math
 import threading
+from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any
 from urllib.parse import unquote
@@ -13,7 +14,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from passonce import limits
-from passonce.errors import BadInput, TooLarge, shown
+from passonce.errors import BadInput, TooLarge, listed, shown
 from passonce_kernels.arrays import Bytes
 
 SENT = ("PNG", "JPEG")  # all that a stranger's bytes are ever decoded as
@@ -32,6 +33,8 @@ class Decoder:
 
     def pixels(self, x: Any) -> Bytes:
         """(height, width, channels), from a data URL, a file's bytes, a Pillow image, an array or rows."""
+        if isinstance(x, Mapping):
+            x = _only_field(x)
         if isinstance(x, str):
             x = _contents(x)
         if not isinstance(x, bytes | Image.Image):
@@ -71,6 +74,13 @@ class Decoder:
         if pixels.ndim == 2:
             return pixels[:, :, None]
         return pixels[:, :, :1] if (pixels == pixels[:, :, :1]).all() else pixels
+
+
+def _only_field(x: Mapping[Any, Any]) -> Any:
+    if len(x) != 1:
+        advice = "send it alone, or else, to a new model, leave it out with ignore="
+        raise BadInput(f"an image cannot be learned beside other fields, and x has {listed([*x])}: {advice}")
+    return next(iter(x.values()))
 
 
 def _contents(url: str) -> bytes:

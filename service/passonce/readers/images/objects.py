@@ -12,38 +12,42 @@ from passonce.readers.images.decoding import Decoder
 from passonce.readers.objects import with_targets
 from passonce.readers.reading import Parsed, Reading
 from passonce.readers.records import Record
-from passonce_client.values import media_type
+from passonce_client.values import is_named_row, media_type
 
 MOST_CHANNELS = 4
 
 
-def are_in(x: Any) -> bool:
+def listed(x: Any) -> Any:
+    """An iterator or a column as a list, so that its first item can be looked at."""
+    is_column = hasattr(x, "iloc") and x.ndim == 1 and x.dtype.kind == "O" and not is_named_row(x)
+    return list(x) if is_column or isinstance(x, Iterator) else x
+
+
+def are_in(x: Any, reading: Reading) -> bool:
     """Whether x is, or begins with, what can only be an image. A matrix is rows of features."""
     if isinstance(x, np.ndarray) and (x.dtype.kind not in "OU" or not x.ndim):
         return x.ndim > 2
-    first = _alone(x[0] if isinstance(x, list | tuple | np.ndarray) and len(x) else x)
-    if isinstance(first, str):
-        return first.startswith("data:image/")
-    if isinstance(first, np.ndarray):
-        return first.ndim > 1 and first.dtype == np.uint8 and not isinstance(x, Mapping)
-    return isinstance(first, Image.Image) or isinstance(first, bytes) and bool(media_type(first))
+    first = x[0] if isinstance(x, list | tuple | np.ndarray) and len(x) else x
+    if isinstance(first, Mapping):
+        return any(_is_image(value) for name, value in first.items() if name not in dict(reading.columns))
+    return _is_image(first) or isinstance(first, np.ndarray) and first.ndim > 1 and first.dtype == np.uint8
+
+
+def _is_image(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.startswith("data:image/")
+    return isinstance(value, Image.Image) or isinstance(value, bytes) and bool(media_type(value))
 
 
 def read(x: Any, y: Any, weight: Any, reading: Reading) -> Parsed:
     if hasattr(x, "columns"):
         raise BadInput("this model takes images, not a frame: give the column that holds them")
-    x = list(x) if isinstance(x, Iterator) or hasattr(x, "iloc") else x
+    x = list(x) if hasattr(x, "iloc") else listed(x)
     found, single = Collector(reading, Decoder(reading.kept_pixels)), _is_one(x)
     for line, image in enumerate([x] if single else x, 1):
-        image = _alone(image)
         is_plain = not isinstance(image, list | tuple) or not image or not isinstance(image[0], np.ndarray)
         found.add(Found(Record(image if is_plain else [np.asarray(row).tolist() for row in image]), line))
     return with_targets(found.take(single), y, weight, reading)
-
-
-def _alone(x: Any) -> Any:
-    """The value of a dict's only field."""
-    return next(iter(x.values())) if isinstance(x, Mapping) and len(x) == 1 else x
 
 
 def _is_one(x: Any) -> bool:
