@@ -12,6 +12,7 @@ from passonce.readers import splitting
 from passonce.training import Files, Plan, evaluate, shards, train
 from passonce.training.parallel import learn_shard, train_in_shards
 from tests.learners import streams
+from tests.trees.test_forests import checkers
 
 SGD = {"learner": "sgd"}
 
@@ -54,6 +55,23 @@ def test_four_shards_are_about_as_good_as_one_stream(tmp_path, learner, classes,
     assert merged.metrics["baseline"][metric] == pytest.approx(one.metrics["baseline"][metric])
     merged.learn([e["x"] for e in examples[13_000:]], [e["y"] for e in examples[13_000:]])
     assert evaluate(merged, Files(held_out, {}))[metric] < 1.1 * ours
+
+
+@pytest.mark.parametrize(("classes", "metric", "window"), [(0, "rmse", 4000), (4, "log_loss", 2**18)])
+def test_trees_grow_after_the_merge_as_they_do_in_one_stream(tmp_path, monkeypatch, classes, metric, window):
+    monkeypatch.setattr("passonce.learners.trees.window.ROWS", window)
+    monkeypatch.setattr("passonce.learners.auto.blended.Blended.settles_after", 2048)
+    examples = [{"x": x.tolist(), "y": y.item()} for x, y in zip(*checkers(10_000, 0, classes))]
+    paths, spec = (
+        [write(tmp_path / "a.jsonl", examples[:9000])],
+        {"task": "classification" if classes else "regression"},
+    )
+    merged, one = in_shards(spec, paths, 4)[0], train(Model(spec), Files([str(paths[0])], {}), Plan()).model
+    held_out = [str(write(tmp_path / "test.jsonl", examples[9000:]))]
+    ours, theirs = (evaluate(model, Files(held_out, {}))[metric] for model in (merged, one))
+    assert ours < 1.3 * theirs
+    assert merged.version == merged.metrics["examples"] == 9000
+    assert ("shards" in [warning["kind"] for warning in merged.warnings]) == (window > 9000)
 
 
 def test_sgd_is_the_mean_of_its_shards(tmp_path):

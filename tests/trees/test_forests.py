@@ -6,7 +6,6 @@ import pytest
 from passonce import Model
 from passonce.learners.trees import forest, window
 from tests.auto.problems import batch_of, learned, logistic, loss
-from tests.auto.test_second_order import merged
 
 
 def checkers(count, seed=0, classes=2):
@@ -144,9 +143,3 @@ def test_later_passes_grow_more_trees():
     after = model.describe()["size"]
     assert after["trees"] > before["trees"] and after["kept_examples"] == before["kept_examples"]
     assert loss(model, *checkers(1000, 1)) < 0.12
-
-
-@pytest.mark.parametrize("classes", [0, 4])
-def test_merged_shards_are_about_as_good_as_one_stream(classes):
-    (x, y), test = checkers(9000, 0, classes), checkers(2000, 1, classes)
-    assert loss(merged(x, y, 1024), *test) < 1.3 * loss(learned(x, y), *test)

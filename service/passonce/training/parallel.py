@@ -1,10 +1,14 @@
-"""One pass in shards. A seed model fixes the scaling, a copy of it learns each shard, and the copies are merged."""
+"""One pass in shards. A seed model fixes the scaling, a copy of it learns each shard, and the copies are merged.
+
+Trees cannot be merged. Where they help, each shard holds back its first rows, which the merged model then learns.
+"""
 
 import contextlib
 import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -22,6 +26,8 @@ from passonce.training.sources import Files
 from passonce_kernels.arrays import Ints
 
 SEED_SOURCES = 16  # the seed takes the first rows of about this many pieces, in case the files are sorted
+HELD_BYTES = 2**29  # of the rows that all shards together hold back
+SERIAL = "trees help here, and they need all of these rows in one stream, so nothing ran in parallel: leave out --ray"
 SINGLE = (
     "there was only one shard, so nothing ran in parallel: a file is not cut if it is small, compressed, Parquet, "
     "JSON but not JSON Lines, or a table with line breaks inside its cells. Give several files"
@@ -31,6 +37,7 @@ SINGLE = (
 class Assignment(NamedTuple):
     piece: Piece
     seeded: Ints  # the places, among the piece's rows, of those that the seed has learned
+    shards: int  # in all
 
 
 @dataclass(slots=True)
@@ -43,6 +50,7 @@ class PieceReport:
     reasons: list[BadInput] = field(default_factory=list)
     notices: dict[Notice, None] = field(default_factory=dict)
     error: BadInput | OSError | None = None
+    held: list[Batch] = field(default_factory=list)
 
 
 Outcome = tuple[bytes, list[PieceReport]]
@@ -68,13 +76,14 @@ def train_in_shards(model: Model, files: Files, run: Runner, count: int | None =
         return train(model, files, Plan(shuffle=False)).model
     seed = Model.from_bytes(model.to_bytes())
     merging.fork(seed.learner)
-    forks, version, lines = [], seed.version, Counter[int]()
+    forks, held, version, lines = [], [], seed.version, Counter[int]()
     places = (seeded.get(at, np.zeros(0, np.int64)) for at in itertools.count())
-    jobs = [[Assignment(piece, next(places)) for piece in shard] for shard in shards]
+    jobs = [[Assignment(piece, next(places), len(shards)) for piece in shard] for shard in shards]
     for done, (snapshot, reports) in enumerate(run(seed.to_bytes(), jobs), 1):
         for report in reports:
             _add_report(files, report, lines[report.number])
             lines[report.number] += report.lines
+            held += deepcopy(report.held)  # Ray's arrays are read-only
         if (fork := Model.from_bytes(snapshot)).version > seed.version:
             forks.append(fork)
             version += fork.version - seed.version
@@ -85,6 +94,11 @@ def train_in_shards(model: Model, files: Files, run: Runner, count: int | None =
         model, seed.version = seed, version
         if len(shards) == 1 and count != 1:
             model.warn(Notice("shards", SINGLE))
+    elif held:
+        model.warn(Notice("shards", SERIAL))
+    for done, batch in enumerate(held, 1):
+        model.learn_batch(batch)
+        files.progress("trees", model.version, done / len(held))
     remember(model, files)
     return model
 
@@ -93,17 +107,22 @@ def learn_shard(seed: bytes, jobs: Sequence[Assignment]) -> Outcome:
     """It changes nothing outside itself, so a lost one can be run again. A fault is returned, to be told in order."""
     model, reports = Model.from_bytes(seed), []
     model.reset_metrics()
-    for piece, seeded in jobs:
+    rows, room = math.ceil(merging.held_back(model.learner) / jobs[0].shards), HELD_BYTES / jobs[0].shards
+    for piece, seeded, _ in jobs:
         reports.append(report := PieceReport(piece.number))
         try:
-            _learn_piece(model, piece, seeded, report)
+            for batch in _checked(model, piece, seeded, report):
+                if count := min(rows, len(batch)) * (room > 0):
+                    report.held.append(held := replace(batch.take(np.arange(count)), notices=[]))
+                    rows, room = rows - count, room - held.nbytes
+                model.learn_checked(batch.slice(count, len(batch)))
         except (BadInput, OSError) as error:
             report.error = error
             return b"", reports
     return model.to_bytes(), reports
 
 
-def _learn_piece(model: Model, piece: Piece, seeded: Ints, report: PieceReport) -> None:
+def _checked(model: Model, piece: Piece, seeded: Ints, report: PieceReport) -> Iterator[Batch]:
     rows = 0
     for parsed in piece.read():
         report.notices |= dict.fromkeys(parsed.batch.notices)
@@ -115,7 +134,7 @@ def _learn_piece(model: Model, piece: Piece, seeded: Ints, report: PieceReport) 
             raise reasons[0]
         report.skipped += parsed.skipped + len(faults)
         report.reasons = (report.reasons + parsed.reasons + reasons)[:REASONS]
-        model.learn_checked(batch.without(list(faults)))
+        yield batch.without(list(faults))
     report.lines = piece.lines
 
 

@@ -124,6 +124,9 @@ class Blended(Estimator):
         for member in self.ensemble.members:
             member.fork()
 
+    def held_back(self) -> int:
+        return max(member.held_back() for member in self.ensemble.members)
+
     def merge(self, parts: Sequence[Part], kinds: Bytes) -> None:
         self.ensemble.merge(parts, kinds)
 

@@ -143,6 +143,10 @@ class Member(ABC):
     def fork(self) -> None:
         """Fix whatever shards must agree on."""
 
+    def held_back(self) -> int:
+        """As for an `Estimator`."""
+        return 0
+
     @abstractmethod
     def merge(self, forks: Sequence[Any], parts: Sequence[Part], kinds: Bytes, base: Floats) -> None:
         """Take on what its copies learned. `kinds` are the merged columns', and `base` is the base rate so far."""

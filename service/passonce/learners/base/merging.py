@@ -31,6 +31,11 @@ def fork(seed: Learner) -> None:
     seed.estimator.fork()
 
 
+def held_back(seed: Learner) -> int:
+    assert isinstance(seed, Supervised) and seed.estimator
+    return seed.estimator.held_back()
+
+
 def merge(seed: Learner, copies: Sequence[Learner]) -> None:
     """Add to the seed what its copies learned since their metrics were reset, in their order.
 

@@ -325,6 +325,10 @@ class Estimator(ABC):
         """Fix whatever shards must agree on. Each then goes on from a saved and restored copy of this seed."""
         raise NotImplementedError
 
+    def held_back(self) -> int:
+        """How many examples the shards should leave to be learned after the merge, for what cannot be merged."""
+        return 0
+
     def merge(self, parts: Sequence[Part], kinds: Bytes) -> None:
         """Add to this seed what its copies learned. It has been given every class; `kinds` are the merged columns'."""
         raise NotImplementedError

@@ -1,18 +1,16 @@
 """Forests that share their inputs and their window, and the schedule on which they grow."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from passonce.learners.base.member import Problem, Run
-from passonce.learners.base.protocol import NEVER, Part
+from passonce.learners.base.protocol import NEVER
 from passonce.learners.trees.forest import RATE, Forest
 from passonce.learners.trees.inputs import Inputs
 from passonce.learners.trees.window import EXACT, Window
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Bytes, Floats, Rows
-from passonce_kernels.trees.gradients import shuffled
 from passonce_kernels.trees.walk import by_test
 
 LEAST_SAMPLE, FIRST_TREE = 256, 128  # examples: that inputs are chosen from, and before the first tree
@@ -39,7 +37,7 @@ class Booster:
     def grown(self) -> int:
         return self.forests[0].grown
 
-    def learn(self, run: Run, out: Floats, surveying: bool) -> None:
+    def learn(self, run: Run, out: Floats) -> None:
         start = 0
         while start < run.labels.size:
             stop = min(run.labels.size, start + self.due - self.count)
@@ -47,8 +45,14 @@ class Booster:
             x, newest = self.inputs.learn(run, rows, labels), self.grown - self.past[0] if run.stale else 0
             self._add(x, labels["y"].clip(-1e15, 1e15), labels["weight"] * ~labels["wild"], out[:, start:stop], newest)
             if self.count == self.due:
-                self._grow(run.base[stop - 1].copy(), rows.kinds if surveying else None)
+                self._grow(run.base[stop - 1].copy(), rows.kinds)
             start = stop
+
+    def count_only(self, run: Run, out: Floats) -> None:
+        """As `learn`, but for the statistics of ids alone: it keeps no row and grows no tree."""
+        tests = by_test(self.inputs.learn(run, run.rows, run.labels))
+        for forest, own in zip(self.forests if len(self.inputs) else (), out):
+            forest.answer(tests, own)
 
     def predict(self, rows: Rows, out: Floats, weights: Floats) -> None:
         tests = by_test(self.inputs.read(rows))
@@ -107,24 +111,6 @@ class Booster:
         for forest in self.forests:
             forest.forget_examples()
         self.window = Window(self.problem.outputs, self.inputs.layout.absent)
-
-    def merged(self, forks: Sequence["Booster"], parts: Sequence[Part], base: Floats) -> "Booster":
-        """Averaged forests lose much. So the shards' windows are pooled, and new forests are grown on those."""
-        share = min(self.window.most / (len(self.window) + sum(part.examples for part in parts)), 1.0)
-        pooled: list[Any] = [self.window.latest(round(share * len(self.window)))]
-        for fork, part in zip(forks, parts):
-            x, y, weights = fork.window.latest(round(share * part.examples))
-            pooled.append((x, y if self.problem.outputs == 1 else part.classes[y.astype(int)], weights))
-        x, y, weights = map(np.concatenate, zip(*pooled))
-        self.inputs.merge([fork.inputs for fork in forks])
-        new, order = Booster(self.problem, self.inputs), shuffled(y.size, 0)
-        new.forests, new.leaves, new.rate = [Forest(self.problem) for _ in self.forests], self.leaves, self.rate
-        while (rows := order[new.count : new.due]).size:
-            new._add(x[rows], y[rows], weights[rows], np.zeros((2, rows.size, base.size)), 0)
-            if new.count == new.due:
-                new._grow(base, None)
-        new.past = new.grown, new.grown
-        return new
 
     def state(self, width: int) -> State:
         return {

@@ -35,7 +35,7 @@ class Forests(Member):
 
     def learn(self, run: Run, out: Floats) -> None:
         if self.booster:
-            run.call(self.booster.learn, run, out, not self.forked)
+            run.call(self.booster.count_only if self.forked else self.booster.learn, run, out)
 
     def predict(self, run: Run, out: Floats, weights: Floats) -> None:
         if self.booster:
@@ -100,10 +100,14 @@ class Forests(Member):
     def fork(self) -> None:
         self.forked = True
 
+    def held_back(self) -> int:
+        """Averaged forests lose much, so shards grow none. Forests that help grow on a window's worth of rows."""
+        return self.booster.window.most if self.booster and len(self.booster.forests) == 2 else 0
+
     def merge(self, forks: Sequence["Forests"], parts: Sequence[Part], kinds: Bytes, base: Floats) -> None:
         self.forked = False
         if self.booster:
-            self.booster = self.booster.merged([fork.booster for fork in forks if fork.booster], parts, base)
+            self.booster.inputs.merge([fork.booster.inputs for fork in forks if fork.booster])
 
     def state(self, width: int) -> State:
         return {"forked": self.forked, "due": self.due, "booster": self.booster and self.booster.state(width)}
