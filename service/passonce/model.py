@@ -260,7 +260,7 @@ class Model:
             input,
             can_choose,
             self._is_fresh,
-            fields and fields.vocabulary.finished,
+            fields and (fields.vocabulary.finished, not labelled and fields.is_one_text),
             learner.token_columns,
             *options.items(),
         )

@@ -159,3 +159,14 @@ def test_the_label_na_is_a_class_if_it_is_said_to_be(tmp_path):
     model = trained(tmp_path, table, label="region", category="region")
     assert set(answers(model, table, "csv")[0]["proba"]) == {"EU", "NA"}
     assert (batch_of(model, table, "csv").y[1], model.warnings) == ("NA", [])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("spec", [{}, {"columns": {"": "text"}}])
+def test_a_text_that_is_only_a_number_is_predicted_by_that_word(spec):
+    model = Model(spec)
+    model.learn(["call 87121 now", "text 87121 to win", "back at 645", "lunch at 645 then"] * 5, [1, 1, 0, 0] * 5)
+    assert [model.predict(text)["y"] for text in ("87121", "645")] == [1, 0]
+    if spec:
+        model.learn("645", 0)
+    assert [field["kind"] for field in model.fields()["fields"]] == ["text"]

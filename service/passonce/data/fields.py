@@ -78,6 +78,13 @@ class Fields:
         """Whether all strings are read as VERBATIM, since it cannot tell in which fields it has learned them so."""
         return bool(self.vocabulary.tables.counts[CROWDED] & VERBATIM_CROWD)
 
+    @property
+    def is_one_text(self) -> bool:
+        """Whether x itself is the only field, and has held no number or date. Any thread may ask."""
+        if self.vocabulary.finished != 1:
+            return False
+        return not self.vocabulary.tables.fields["holds"][0] & (1 << NUMBERS | 1 << DATES) and not self.name(0)
+
     def spelling(self, name: str) -> str | None:
         """The name of the field that this one would be read as, if there is any. Any thread may ask."""
         (done, found), count = self._spellings.get(name, (0, None)), self.vocabulary.finished

@@ -85,6 +85,8 @@ class Reading:
         if remembered and format not in (*TABLES, "conll") and (place := position(label)):
             label, remembered, roles = None, False, _as_items(roles, place)
         kept = fields.roles() if fields else ()
+        if fields and not labelled and fields.is_one_text and not kept:  # as a number, "87121" would tell it nothing
+            kept = (("", AS_TEXT),)
         if fields and label and (twin := fields.spelling(label)) not in (None, label):  # such as t beside the label T
             kept = ((twin, AS_FEATURE), *kept)
         return cls(
