@@ -13,7 +13,7 @@ from tests.linear import twins
 
 
 def dense_sag(name, outputs, problem, size, x, y, weights):
-    """SAG over the latest `size` rows. Returns the scores just before each arrival, and the weights, bias last."""
+    """SAGA over the latest `size` rows. Returns the scores just before each arrival, and the weights, bias last."""
     rows, w = np.column_stack([x, np.ones(len(x))]), np.zeros((x.shape[1] + 1, outputs))
     rates, decays = np.append(np.ones(x.shape[1]), problem.bias_rate), np.append(np.ones(x.shape[1]), 0)
     sizes, kept = weights * (rows**2 @ rates), np.zeros((len(x), outputs))
@@ -25,13 +25,15 @@ def dense_sag(name, outputs, problem, size, x, y, weights):
         if first and first % size == 0:
             curvature = min(curvature, sizes[live].max())
         pace = min((KINDS + 1 + np.flatnonzero(x[: newest + 1].any(axis=0)).max()) * outputs / count, 1) ** 0.5
-        for i in (newest, first + below(draws + 1, count), first + below(draws + 2, count)):
+        pace = pace if name == "log" else min(pace, 1 / 3)
+        for step, i in enumerate([newest, first + below(draws + 1, count), first + below(draws + 2, count)]):
             scores = rows[i] @ w
             g = twins.slopes(name, scores, y[i])
             curvature = max(curvature * (1 - 0.7 / count), problem.flattest, problem.l2)
             curvature = line_search(name, scores, y[i], g, sizes[i], curvature)
-            kept[i] = weights[i] * g
+            change, kept[i] = weights[i] * g - kept[i], weights[i] * g
             gradient = rates[:, None] * (rows[live].T @ kept[live]) / count + problem.l2 * decays[:, None] * w
+            gradient += bool(step) * (1 - 1 / count) * np.outer(rates * rows[i], change)
             w = w - pace / (curvature + problem.l2) * gradient
         draws += 2
     return np.array(served), w
@@ -101,6 +103,21 @@ def test_passes_reach_the_stated_optimum(learner, passes, name, outputs):
     restored = Model.from_bytes(model.to_bytes())
     assert restored.learner.estimator.count == 10
     np.testing.assert_allclose(predictions(restored, x), predictions(model, x), atol=1e-12)
+
+
+def test_a_stream_whose_neighbours_err_alike_does_not_make_it_swing():
+    random = np.random.default_rng(0)
+    days, moods = np.arange(40_000) // 400, random.normal(size=100)
+    x = [{"day": f"d{day % 30}", "plane": f"p{random.integers(3000)}"} for day in days]
+    (model := Model(learner="sag")).learn(x, random.logistic(moods[days] - 1) > 0)
+    assert model.metrics["log_loss"] < 1
+
+
+def test_a_short_window_does_not_diverge():
+    random = np.random.default_rng(0)
+    x = random.choice([-1.0, 1.0], (5000, 10))
+    (model := Model(learner="sag", window=10, l2=0)).learn(x, x[:, 0] + random.normal(size=5000))
+    assert model.metrics["rmse"] < 2
 
 
 def test_the_second_pass_loses_no_ground():

@@ -2,6 +2,9 @@
 
 Each kept row remembers its last slope g_i. With m rows and d = Σ g_i x_i, a step refreshes one g_i, and then
 w ← (1 - ηλ)·w - η·d/m.
+
+The steps after an arrival, and the pass after those, are always SAGA's. Neighbours in a stream often err alike, and
+under SAG their stale slopes would go on pushing the weights long after the error is mended.
 """
 
 import math
@@ -39,6 +42,7 @@ from passonce_kernels.penalties import PenaltyArrays, prox
 from passonce_kernels.random import below
 
 STEPS_A_ROW = 3  # one on the row that has just arrived, the others on rows drawn from the window
+SAGA_PACE = 1 / 3  # of 1/L; longer steps can diverge, except on the log loss, whose slope is bounded
 FOLD_BELOW = 1e-20
 PROX_COST = 8  # a prox of all columns is due once steps have read an eighth as many entries
 
@@ -164,6 +168,8 @@ def descend(
     arrival = urn.rows.size == 0
     steps = STEPS_A_ROW if arrival else count
     pace = _pace(w, count, arrival) if arrival or penalty is None else 1.0
+    is_saga = arrival or penalty is not None or w.counts[DRAWS] < STEPS_A_ROW * count
+    pace = min(pace, SAGA_PACE) if is_saga and penalty is None and problem.loss != LOG else pace
     for n in range(steps):
         is_new = arrival and n == 0
         i = kept.span[1] - 1 if is_new else _draw(w, kept, slopes, urn)
@@ -184,11 +190,12 @@ def descend(
         w.scalars[DRIFT] += gain / (count * w.scalars[SCALE])
         for c in range(outputs):
             w.biases[0, c] -= gain * problem.bias_rate * w.biases[1, c] / count
-        if penalty is not None:  # SAGA counts the row's own change in full, where SAG counts 1/m of it
+        if is_saga:  # SAGA counts the row's own change in full, where SAG counts 1/m of it
             rest = 0.0 if is_new else gain * (1 / rate - 1 / count)  # a new row has no earlier slope to correct
             add_outer(rows, i, -rest / w.scalars[SCALE], change, w.v)
             for c in range(outputs):
                 w.biases[0, c] -= rest * problem.bias_rate * change[c]
+        if penalty is not None:
             w.scalars[GAINS] += gain
             w.scalars[SHARES] += gain / count
             w.counts[WORK] += rows.indptr[i + 1] - rows.indptr[i] + 1
