@@ -31,6 +31,21 @@ def test_a_biased_log_teaches_what_suits_whom():
     assert "segment=s1 × candidate=i1" in [each["feature"] for each in model.weights(5)["weights"]]
 
 
+@pytest.mark.parametrize("learner", ["linear", "auto"])
+@pytest.mark.parametrize("wild", [1e5, -1e5])
+def test_one_wild_reward_does_not_blur_the_scores(learner, wild):
+    made = log(2000)
+    made[1000]["y"] = wild
+    scores = taught(made, learner=learner).choose({"segment": "s1", "hour": 9.5}, ITEMS)["scores"]
+    assert scores == pytest.approx([0.1, 0.6, 0.1, 0.1, 0.1, 0.1], abs=0.2)
+
+
+def test_rewards_that_grow_for_good_are_followed():
+    made = log(300) + [each | {"y": 1000 * each["y"]} for each in log(2500, seed=1)]
+    scores = taught(made, learner="linear").choose({"segment": "s1", "hour": 9.5}, ITEMS)["scores"]
+    assert scores == pytest.approx([100, 600, 100, 100, 100, 100], abs=150)
+
+
 def test_candidates_never_seen_are_ranked_by_their_fields():
     random, made = np.random.default_rng(0), []
     for n, x in enumerate(contexts(2000)):

@@ -27,6 +27,7 @@ WEIGHT, KNOWN = range(2)  # of a cross in each filter: its mean, and the share o
 LEARNED, LOW, HIGH, RESIDUAL, EXTREME, EVIDENCE, TWIN, LOSSES = range(8)
 GAUGES = LOSSES + FILTERS
 REWARD, MARGIN, DOUBT = range(3)  # of a candidate. DOUBT is the variance of the part of its margin that is its own.
+SETTLED, WIDENING = 100, 0.25  # after so many decisions, one reward adds at most this share to the range
 CLOCK = 2**31 - 1
 MEMORY = 5000.0  # decisions, over which losses and noise are averaged
 ALARM, HANDICAP = 8.0, 4.0  # in nats: the evidence that starts the spare afresh, and how far behind it starts
@@ -66,7 +67,8 @@ def learn(
         if d > start and counts[USED] + sizes[d] > counts[MOST]:
             return d
         _score(filters, offers, d, x, c, found)
-        _widen(filters, y[d])
+        reward = _tamed(gauges, y[d])
+        _widen(filters, reward)
         gauges[LEARNED] += 1.0
         context, chosen = offers.ends[d], offers.ends[d] + 1 + choices[d]
         observe(rows, offers.sparse, context, CONTEXT, filters.moments)
@@ -75,7 +77,7 @@ def learn(
             nx = encode(rows, context, CONTEXT, filters.moments, gauges[LEARNED], x)
             nc = encode(rows, chosen, CANDIDATE, filters.moments, gauges[LEARNED], c)
             _margins(filters, x, nx, c, nc, scratch)
-            _steps(gauges, (y[d] - gauges[LOW]) / (gauges[HIGH] - gauges[LOW]), weights[d], scratch)
+            _steps(gauges, (reward - gauges[LOW]) / (gauges[HIGH] - gauges[LOW]), weights[d], scratch)
             _move(filters, x, nx, c, nc, scratch)
         if gauges[EVIDENCE] > ALARM:
             _renew_spare(filters)
@@ -139,6 +141,13 @@ def _along(filters: Filters, f: int, id_: int, x: Side, nx: int) -> tuple[float,
         unknown = 1.0 - values[entry, KNOWN, f] * max(1.0 - _elapsed(filters, entry) * rate, 0.0)
         variance += unknown * (prior if i else own) * x.z[i] ** 2
     return mean, variance
+
+
+@step
+def _tamed(gauges: Floats, y: float) -> float:
+    """One wild reward would squeeze all others into a corner of the range. Many such widen it, step by step."""
+    most = WIDENING * (gauges[HIGH] - gauges[LOW])
+    return min(max(y, gauges[LOW] - most), gauges[HIGH] + most) if most and gauges[LEARNED] >= SETTLED else y
 
 
 @routine
