@@ -20,12 +20,17 @@ import msgspec
 import numpy as np
 
 from passonce import readers
+from passonce.data.batch import Labels
+from passonce.data.classes import Classes
+from passonce.data.vocabulary import Vocabulary
 from passonce.errors import BadInput
 from passonce.learners import LEARNERS, parse_spec
 from passonce.learners.auto.estimator import Auto
 from passonce.metrics.curve import Curve
+from passonce.metrics.label_warnings import Order
 from passonce.metrics.scores import ClassMetrics
 from passonce.model import Model
+from passonce.readers import matrices
 from passonce.state import Json
 from passonce_kernels.arrays import KINDS, WORD, Rows
 from passonce_kernels.compiler.cache import cache_folder
@@ -114,11 +119,19 @@ def _feed_helper(waiting: deque[Job], done: list[Job]) -> None:
 
 def _help() -> None:
     """The main thread only listens, so that a helper ends at once when its parent does."""
+
+    def work(job: Job) -> None:
+        with contextlib.suppress(Exception):
+            _do(job)
+        print(flush=True)
+
+    # A large frame gets the compiler one long stack. In CPython's usual chunks, its recursion costs an mmap a call.
+    work.__code__ = work.__code__.replace(co_stacksize=2**16)
     gc.freeze()
-    gc.set_threshold(200_000)  # collecting as usual takes a tenth of the compiler's time
+    gc.set_threshold(2_000_000)  # collecting as usual takes a tenth of the compiler's time
     worker = ThreadPoolExecutor(1)
     for line in sys.stdin:
-        worker.submit(_do, msgspec.json.decode(line)).add_done_callback(lambda _: print(flush=True))
+        worker.submit(work, msgspec.json.decode(line))
     os._exit(0)
 
 
@@ -138,15 +151,18 @@ def _fit() -> None:
 
 
 def _learn() -> None:
-    """From a matrix, so that it does not wait for a parser."""
-    (model := Model()).learn(x := np.eye(2), ["a", "b"])
+    """From a matrix, so that it does not wait for a parser. The columns come first, as no other job has them."""
+    Vocabulary().learn(matrices.read(x := np.eye(2)).batch.x, 2)
+    (model := Model()).learn(x, ["a", "b"])
     model.predict(x[0])
     model.describe()
 
 
 def _score() -> None:
-    ones = np.ones(2)
-    Curve().add(ClassMetrics(True).add(np.eye(2), ones, ones), ones)
+    """All that is done with labels, apart from learning them."""
+    y, weights = Classes(False).encode(Labels.of(["a", "b"]))[0], np.ones(2)
+    Order(2).add(y)
+    Curve().add(ClassMetrics(True).add(np.eye(2), y, weights), weights)
 
 
 def _is_possible(spec: Json) -> bool:
