@@ -6,7 +6,9 @@ import pwd
 import shutil
 import subprocess
 import sys
+import time
 
+import numba
 import pytest
 
 from passonce import precompile
@@ -91,10 +93,24 @@ def test_a_first_use_says_that_it_compiles_and_a_later_one_does_not(monkeypatch,
         assert step(triple)(2) == 6 and not caplog.text
 
 
+def test_a_process_that_is_stuck_compiling_holds_up_another_only_for_a_while(monkeypatch, tmp_path):
+    monkeypatch.setenv("PASSONCE_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "PATIENCE", 0.3)
+    negate = step(lambda number: -number)
+    hold = "import fcntl, sys; fcntl.lockf(file := open(sys.argv[1], 'a'), fcntl.LOCK_EX); print(flush=True); input()"
+    command = [sys.executable, "-c", hold, f"{negate._cache._path((numba.int64,))}.lock"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        start = time.monotonic()
+        assert negate(2) == -2 and time.monotonic() - start >= 0.3
+        other.communicate(b"\n")
+    assert not list(tmp_path.glob("*.lock"))
+
+
 def test_helpers_fill_the_cache_and_tell_of_their_progress(monkeypatch, tmp_path, caplog):
     """All but one kernel is there already, to be quick."""
     precompile.prepare(jobs := [("score",)], "scores")
-    for path in cache.cache_folder().glob("passonce_kernels.metrics.*"):
+    for path in cache.cache_folder().glob("passonce_kernels.*"):
         if "find_drift" not in path.name and path.suffix != ".lock":
             (tmp_path / path.name).symlink_to(path)
     monkeypatch.setenv("PASSONCE_CACHE", str(tmp_path))

@@ -12,9 +12,10 @@ import pickle
 import re
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import llvmlite.binding as llvm
 import numba
@@ -26,6 +27,7 @@ from numba.core.serialize import dumps
 from xxhash import xxh3_128_digest, xxh3_128_hexdigest
 
 PACKAGE = Path(__file__).parents[1]
+PATIENCE = 30.0  # seconds of waiting for another process to compile a kernel; it may have been suspended
 IMPORTED = re.compile(rb"^from passonce_kernels([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -54,8 +56,10 @@ class SourceCache(NullCache):
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(OSError):  # a read-only or full disk costs only time
                 (path := Path(f"{self._path(sig)}.lock")).parent.mkdir(parents=True, exist_ok=True)
-                fcntl.lockf(stack.enter_context(path.open("a")), fcntl.LOCK_EX)
+                file, deadline = stack.enter_context(path.open("a")), time.monotonic() + PATIENCE
                 stack.callback(path.unlink, missing_ok=True)
+                while not _take_lock(file) and time.monotonic() < deadline:
+                    time.sleep(0.05)
             yield
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -87,6 +91,14 @@ class SourceCache(NullCache):
             digest = xxh3_128_hexdigest(repr((self.sources, _toolchain(), str(sig))).encode())
             self.names[sig] = f"{self.function.__module__}.{self.function.__qualname__}-{digest}"
         return cache_folder() / self.names[sig]
+
+
+def _take_lock(file: IO[str]) -> bool:
+    try:
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
 
 
 def _essentials(cres: Any) -> tuple[Any, ...]:
