@@ -10,6 +10,7 @@ run: .venv/.core
 
 test: .venv/.all
 	.ci/programs redis-server chromium jq
+	$(BIN)/passonce compile
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/.all
