@@ -24,7 +24,7 @@ from passonce_kernels.arrays import Rows
 from passonce_kernels.data.entries import Lookup
 
 FEATURES, TEXT_BYTES = 512, 2**16  # of an example, at most
-UNSCORED = 256  # examples, at most
+UNSCORED = 1024  # examples, at most
 FOUND = 1, 0
 LABELS = str, int, float, np.integer, np.floating, np.bool_
 

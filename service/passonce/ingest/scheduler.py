@@ -1,5 +1,6 @@
 """Runs the consumers of any number of models on a few threads."""
 
+import gc
 import logging
 import threading
 import time
@@ -18,6 +19,8 @@ THREADS = 16
 WATCHED = 100  # streams in one call of `wait`. The most recently active are watched without a pause.
 AUDITED = 50  # streams that a round reads though they seem quiet, since waiting does not notice losses
 ROUND_SECONDS, WAIT_SECONDS, LINGER_SECONDS = 0.5, 0.05, 0.25
+# New objects between garbage collections. A backlog's reads make thousands, which need no collecting.
+USUAL_OBJECTS, BACKLOG_OBJECTS = gc.get_threshold()[0], 50_000
 
 
 class Scheduler:
@@ -128,6 +131,7 @@ class Scheduler:
             self._running[name] = False
             if consumer.step():
                 busy, self._active[name] = True, time.monotonic()
+            gc.set_threshold(BACKLOG_OBJECTS if consumer.lag else USUAL_OBJECTS)
             self.source.health.worked()
             self.troubles.pop(name, None)
             if consumer.lag and len(self._running) <= THREADS:

@@ -45,7 +45,7 @@ class Reader:
         self._assigned: set[int] = set()
         self._place = Place()  # where the consumer is
         self._active = 0.0
-        self._count = 16  # it grows, since a new model learns its first read record by record
+        self._count = 16  # it grows while reads are full
 
     def read(self, position: Position, topic: Topic | None) -> Read:
         """`topic` is the latest survey's, and may be a moment old."""

@@ -41,7 +41,8 @@ class Replay(OneByOne):
             ensemble.t += 1
             self.left -= 1
             return
-        self.learning, self.predicting = Tape(), Tape()
+        self.learning.clear()
+        self.predicting.clear()
         self.run = ensemble.learn(self.example, self.guess, self.learning.note, LATE_REVIEW)
         self.left = ensemble.steady_for() if ensemble.can_replay(self.example.rows.kinds.size) else 0
 
@@ -52,6 +53,6 @@ class Replay(OneByOne):
                 call()
         elif self.ensemble.can_replay(rows.kinds.size):
             self.ensemble.predict(rows, self.guess, (tape := Tape()).note, LATE_REVIEW)
-            self.predicting = tape
+            self.predicting = tape  # only once it is whole
         else:
             self.ensemble.predict(rows, self.guess)

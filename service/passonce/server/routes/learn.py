@@ -49,9 +49,7 @@ class Learning:
 
         def read() -> tuple[Learn | None, dict[int, PassonceError]]:
             event, errors = bodies.read(group, reading, task, lambda batch: store.check_growth(name, model, batch))
-            alone = (
-                new and len(group) == 1 and not reading.skip
-            )  # if it is sure to be refused, it leaves no name behind
+            alone = new and len(group) == 1 and not reading.skip  # a sure refusal must leave no name behind
             if event and alone and (faults := model.check(event.batch, task)):
                 raise event.batch.first_fault(faults)
             return event, errors
