@@ -14,6 +14,7 @@ from passonce.data.distortions import distorted
 from passonce.data.images import Images
 
 STEP, DOUBLINGS = 1000, [30_000 << n for n in range(9)]  # examples
+BUDGET = 400_000  # support vectors. The default would be full before 8.1 million, and evicting costs accuracy.
 EVERY = 10  # minutes, there is a checkpoint too
 HEADER = ("examples", "CPU minutes", "support vectors", "peak MB", "error %")
 
@@ -21,7 +22,7 @@ HEADER = ("examples", "CPU minutes", "support vectors", "peak MB", "error %")
 def growth(folder: Path, examples: int, minutes: float) -> Iterator[tuple]:
     (images, labels), (test, truth) = mnist(folder, "train"), mnist(folder, "t10k")
     Model(learner="lasvm").learn(images[:9], labels[:9])  # compiles
-    model, spent = Model(learner="lasvm"), 0.0
+    model, spent = Model(learner="lasvm", budget=BUDGET), 0.0
     while model.version < examples and spent < minutes:
         began, before = time.process_time(), spent
         rows = np.arange(model.version, min(model.version + STEP, examples)) % len(labels)
