@@ -22,7 +22,7 @@ def test_a_newcomer_is_given_a_command_that_brings_the_page_alive(page, service,
     expect(verdicts(page)).to_have_text(["Too early to tell", "Too early to tell", "Nothing"])
     expect(page.locator("#heading")).to_contain_text("1 example ·")
     tab(page, "Fields")
-    expect(page.locator(".weights")).to_contain_text("Every example so far was spam")
+    expect(page.locator(".weights")).to_contain_text("Every example so far was “spam”")
 
 
 def test_it_says_whether_a_model_is_good_and_still_good(page, service, name, visit):
@@ -68,9 +68,8 @@ def test_fields_show_their_effects_and_weights_what_they_favour(page, service, n
     press(page, "ad")
     expect(page.locator(".effect .bars li")).to_have_count(13)
     expect(page.locator(".weights li", has_text="age")).to_contain_text(re.compile(r"age per \+1\d\.\dfor “click”"))
-    expect(page.locator(".weights .sides")).to_contain_text(
-        re.compile("favours “(click|skip)”.*favours “(click|skip)”")
-    )
+    expect(page.locator(".weights .sides")).to_have_text("← favours “click”favours “skip” →")
+    assert page.locator(".weights li", has_text="age").locator(".bar .negative").count() == 1
 
 
 def test_a_threshold_is_dragged_and_saved(page, service, name, visit):

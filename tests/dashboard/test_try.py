@@ -96,6 +96,13 @@ def stroke(is_upright, at=14):
     return image if is_upright else image.T.copy()
 
 
+def test_a_reader_gives_its_confidence(page, service, name, visit):
+    service.create(name, {"learner": "reader", "pattern": "1+"})
+    service.learn(name, [{"x": np.tile(stroke(True), n % 2 + 1).tolist(), "y": "1" * (n % 2 + 1)} for n in range(20)])
+    visit("try")
+    expect(predicted(page).locator(".headline")).to_have_text(re.compile("^1+ confidence .*%$"))
+
+
 def test_an_image_is_drawn_or_dropped(page, service, name, visit):
     service.create(name, {"learner": "convnet"})
     service.learn(

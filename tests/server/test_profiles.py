@@ -43,7 +43,7 @@ def test_the_sample_is_spread_over_the_stream_however_that_is_cut():
         cut.add(batch.slice(start, start + 777))
     drawn = whole.batch().x.values
     assert drawn.tolist() == cut.batch().x.values.tolist() and len(set(drawn)) == ROWS
-    assert np.histogram(drawn, 4, (0, 20_000))[0] == pytest.approx(ROWS / 4, rel=0.35)
+    assert np.histogram(drawn, 4, (0, 20_000))[0] == pytest.approx(ROWS / 4, rel=0.5)
     assert cut.batch().x.names.keys.size == 1
 
 

@@ -51,6 +51,7 @@ async function lookUp(name, options) {
       get(pathOf(name), options),
       get(query("models", { follows: name, limit: MOST_CHALLENGERS }), options),
     ]);
+    model.metrics.recent ??= { ...model.metrics }; // an export keeps no recent rows
     return { ...model, challengers: challengers.filter((each) => each.comparison) };
   } catch (error) {
     if (error.status === 404) return null;

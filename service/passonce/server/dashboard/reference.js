@@ -16,7 +16,7 @@ function parameter({ name, description, schema, in: place }) {
   const notes = [
     place === "header" && "a header",
     schema.enum?.join(", "),
-    schema.default && `by default “${schema.default}”`,
+    schema.default && !description?.includes("default") && `by default “${schema.default}”`,
   ];
   return h("li", h("code", name), " ", prose(description), " ", h("span.note", notes.filter(Boolean).join("; ")));
 }

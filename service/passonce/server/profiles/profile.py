@@ -1,6 +1,7 @@
 """GET /models/NAME/profile: each field's usual values and importance, and examples like those that were learned."""
 
 from collections import Counter, defaultdict
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -44,10 +45,9 @@ def _field(subject: Subject, name: str, shares: dict[str, float]) -> Json:
         field["values"] = effects.categories(subject, name)[:LISTED]
     elif values and field["kind"] != "text":
         field["range"] = [min(values), max(values)]
-    is_usual = 2 * len(subject.values(name)) >= len(subject.records)
-    return field | {
-        "typical": (_middle(values, field["kind"]) if values else subject.usual(name)) if is_usual else None
-    }
+    if 2 * len(subject.values(name)) < len(subject.records):
+        return field | {"typical": None}  # it is usually missing
+    return field | {"typical": _middle(values, field["kind"]) if values else subject.usual(name)}
 
 
 def _middle(values: list[Any], kind: str) -> Any:
@@ -75,7 +75,7 @@ def _examples(subject: Subject) -> list[Json]:
 
 def _decisions(subject: Subject, x: Decisions) -> list[list[Record]]:
     """Each one's context, and then its candidates."""
-    return [subject.records[start:stop] for start, stop in zip(x.ends.tolist(), x.ends[1:].tolist())]
+    return [subject.records[start:stop] for start, stop in pairwise(x.ends.tolist())]
 
 
 def _candidate(subject: Subject, record: Record) -> Any:

@@ -16,6 +16,8 @@ from passonce.server.uploads.folder import IDLE_SECONDS, Upload, Uploads
 from passonce.server.uploads.job import Job
 from passonce.server.uploads.preview import preview
 
+IN_HAND = 2**23  # bytes of a file that are being read at once
+
 
 def upload_routes(models: Models) -> APIRouter:
     routes, uploads = APIRouter(), Uploads(models.settings.data / "uploads")
@@ -42,16 +44,14 @@ def upload_routes(models: Models) -> APIRouter:
     async def preview_upload(id: str, request: Request) -> Reply:
         """How it will be read: its columns, labels, bad rows, ids and leaks. A label or task not given is guessed."""
         upload = uploads.get(id)
-        async with models.room_for(upload.size):
+        async with models.room_for(min(upload.size, IN_HAND)):
             return Reply(await models.off_loop(math.inf, preview, upload.whole(), _options(request, upload)))
 
     @routes.post("/{id}/learn", status_code=202, openapi_extra=openapi.FILE_OPTIONS)
     async def learn_upload(id: str, model: str, request: Request) -> Reply:
         """Begin to make the `model` that `passonce train` would. It is a 409 if that has learned anything already."""
         upload = uploads.get(id)
-        if any(
-            each.is_busy and (each is upload or each.job and each.job.name == model) for each in uploads.known.values()
-        ):
+        if upload.is_busy or model in uploads.being_made():
             raise Conflict("that file, or a model of that name, is being learned already")
         upload.job = job = Job(models, model, upload.whole(), _options(request, upload, "model"))
         try:

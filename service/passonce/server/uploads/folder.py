@@ -83,6 +83,10 @@ class Uploads:
         upload.used = time.monotonic()
         return upload
 
+    def being_made(self) -> list[str]:
+        """The names of those models."""
+        return [upload.job.name for upload in self.known.values() if upload.job and upload.is_busy]
+
     def remove(self, upload: Upload) -> None:
         if upload.job:
             upload.job.cancel()

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from passonce import training
+from passonce import files, training
 from passonce.data.batch import Batch
 from passonce.errors import BadInput, Conflict, PassonceError
 from passonce.metrics.losses import Losses
@@ -78,12 +78,12 @@ class Job:
             await management.restore(self.models, self.name, snapshot)
             if sample := self.sample.batch():
                 await self.models.submit(self.name, events.Sampled(sample))
-            self.progress, self.state = (
-                _progress(model) | {"shuffled": trained.was_sorted, "warnings": model.warnings},
-                "done",
-            )
+            self.progress = _progress(model) | {"shuffled": trained.was_sorted, "warnings": model.warnings}
+            self.state = "done"
         except PassonceError as error:
             self._fail(str(error))
+        except OSError as error:
+            self._fail(str(files.disk_error(error)))
         except Exception:
             log.exception("%s: learning a file failed", self.name)
             self._fail("the server failed; its log has the cause")

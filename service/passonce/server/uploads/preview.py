@@ -25,6 +25,7 @@ def preview(path: str, options: Mapping[str, str]) -> Json:
     found = _inspected(path, options)
     task = options.get("task") or _task(found)
     label = found.schema.spec_keys().get("label") if found.schema else options.get("label")
+    suspects = _tried(path, options, task) if task in ("classification", "regression") and not found.shapes else []
     least, most = map(float, found.span)
     return {
         "format": found.format,
@@ -39,7 +40,7 @@ def preview(path: str, options: Mapping[str, str]) -> Json:
         "unlabelled": found.unlabelled,
         "skipped": found.skipped,
         "reasons": [reason.as_json() for reason in found.reasons],
-        "warnings": [notice._asdict() for notice in found.notices] + _tried(path, options, task),
+        "warnings": [notice._asdict() for notice in found.notices] + suspects,
     }
 
 
@@ -97,8 +98,6 @@ def _column(summary: FieldSummary, rows: int) -> Json:
 
 def _tried(path: str, options: Mapping[str, str], task: str | None) -> list[Json]:
     """A model finds ids and leaks in its first rows. One that is thrown away finds them while they can be left out."""
-    if task not in ("classification", "regression"):
-        return []
     model, files = Model(task=task), Files([path], {**options, "on_error": "skip"})
     with suppress(BadInput):
         for batch in islice(files.batches(model), 1):

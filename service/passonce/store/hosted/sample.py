@@ -11,7 +11,8 @@ from passonce.data.batch import Batch
 from passonce.state import State, Stored
 
 ROWS = 200
-LONGEST_GAP = 4096  # examples, so that the sample of an endless stream follows it
+RUN = 4  # examples are drawn so many in a row, since copying any out of a batch costs as much as learning a hundred
+LONGEST_GAP = 2**16  # examples, so that the sample of an endless stream follows it
 ROW_BYTES = 2**19  # place n takes a row of 1/n of this at most, so long rows make a smaller sample
 
 
@@ -28,7 +29,7 @@ class Sample:
             return
         sizes = np.diff(batch.x.indptr) * (1 if batch.input == "images" else 16)
         while (due := self.due) < self.seen:
-            place, gap = (due, 0) if due < ROWS else _draw(due)
+            place, gap = _draw(due)
             if sizes[due - first] * (place + 1) <= ROW_BYTES:
                 drawn[place] = due - first
             self.due += 1 + gap
@@ -64,6 +65,9 @@ class Sample:
 
 
 def _draw(number: int) -> tuple[int, int]:
-    """The place that this example takes, and how many to pass over: about ROWS in `number` are drawn."""
-    chance = random.Random(number)
-    return int(chance.random() * ROWS), int(chance.random() * min(2 * (number / ROWS - 1) + 1, LONGEST_GAP))
+    """The place that this example takes, and how many to pass over next: about ROWS in `number` are drawn."""
+    if number < ROWS:
+        return number, 0
+    run, step = divmod(number, RUN)
+    chance, runs = random.Random(run), min(2 * number / ROWS - 1, LONGEST_GAP / RUN)
+    return RUN * int(chance.random() * ROWS / RUN) + step, RUN * int(chance.random() * runs) * (step == RUN - 1)

@@ -26,7 +26,7 @@ export function showModel(model, wanted) {
     h("a", { href: linkTo(model.name, other), ariaCurrent: other === key ? "page" : null }, text);
   frame(model.name, factsOf(model), tabs.length > 1 && tabs.map(tab), title);
   begin(`${model.name} ${model.spec.learner}`);
-  if (!views.has(make)) views.set(make, make());
+  if (!views.has(make)) views.set(make, make()).get(make).element.ariaBusy = true;
   present(views.get(make), model);
 }
 
@@ -101,8 +101,8 @@ async function present(view, model) {
   if (view.busy || !view.update) return;
   view.busy = true;
   const failure = await view.update(model).then(() => "", wordsFor);
-  view.busy = false;
-  if (view.element.checkVisibility()) show(byId("failure"), failure);
+  view.busy = view.element.ariaBusy = false;
+  if (view.element.isConnected && !view.element.hidden) show(byId("failure"), failure);
 }
 
 function wordsFor(error) {

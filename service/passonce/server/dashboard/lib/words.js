@@ -55,7 +55,10 @@ export const titleOf = (metric) => TITLES[metric] ?? capital(spaced(metric));
 export const nameOf = (metric) => TITLES[metric] ?? spaced(metric);
 export const fieldName = (name) => name || "x";
 export const featureName = (name) =>
-  name.replace(/^@words$/, "number of words").replace(/@words$/, ", number of words") || "x";
+  name
+    .replace(/^=/, "x=")
+    .replace(/^@words$/, "number of words")
+    .replace(/@words$/, ", number of words") || "x";
 export const kindName = (kind) => kind.replace("code", "integer");
 export const isShare = (metric) => SHARE.test(metric);
 export const tick = (value) => (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e15 ? figure(value) : compact(value));

@@ -38,7 +38,7 @@ export function learningCurve(title, ...below) {
     const lines = [own, ...others, baseline(model, curve, metric)].filter((line) => line?.y?.length);
     const y = axisFor(metric, lines);
     if (y.log) for (const line of lines) line.y = line.y.map((value) => Math.max(value, y.range[0]));
-    show(scale, y.log && "logarithmic scale");
+    show(scale, [choice.hidden && titleOf(metric), y.log && "logarithmic scale"].filter(Boolean).join(", "));
     const span = (line) => `${line.label} from ${count(line.x[0])} to ${count(line.x.at(-1))} examples`;
     plot.draw({
       lines,

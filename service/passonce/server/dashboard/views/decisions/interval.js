@@ -29,7 +29,7 @@ export function intervalView() {
     if (examples !== drawn.examples || name !== drawn.name)
       drawn = { examples, name, rows: await intervals(model, examples, LEVELS[name]) };
     const { rows } = drawn;
-    const { coverage, examples: scored } = model.metrics.recent;
+    const { coverage, examples: scored } = "coverage" in model.metrics.recent ? model.metrics.recent : model.metrics;
     const width = rows.map(({ low, high }) => high - low).sort((a, b) => a - b)[rows.length >> 1];
     const tone = Math.abs(coverage - 0.9) < LEEWAY ? "good" : "bad";
     show(

@@ -8,6 +8,7 @@ import { figure, percent, shareTick, tick } from "../../lib/words.js";
 import { verdict } from "../overview/verdicts.js";
 
 const USUAL = 0.5;
+const TAIL = 0.05; // of recall. The highest scores can lie so far out that they would take up the plot.
 
 export function thresholdView() {
   const [figures, remark, plot, choice] = [h("div.verdicts"), note(), chart(260), h("div.row.choice")];
@@ -15,7 +16,9 @@ export function thresholdView() {
 
   function draw(model, tables) {
     const hasChances = tables.reliability.length > 0;
-    const rows = tables.thresholds.filter(({ threshold }) => !hasChances || (threshold > 0 && threshold < 1));
+    const rows = tables.thresholds.filter(({ threshold, recall }) =>
+      hasChances ? threshold > 0 && threshold < 1 : recall > TAIL,
+    );
     plot.element.hidden = !rows.length;
     if (!rows.length) return show(remark, "There is nothing to plot until both outcomes have been scored.");
     const words = wordsFor(model, tables.positive, hasChances);

@@ -33,7 +33,8 @@ export function fieldsView() {
         : text;
     };
     show(list, fields.length > 0 && fieldsTable(fields, profile.more_fields, nameOf));
-    if (learned !== drawnWeights) show(weights, weightsPanel((drawnWeights = learned), profile));
+    if (learned !== drawnWeights)
+      show(weights, weightsPanel((drawnWeights = learned), profile, model.metrics.positive));
     const shorter = fields.length > FEW || (fields.length && chosen === undefined) ? right : left;
     if (weights.parentNode !== shorter) shorter.append(weights);
     right.hidden = !fields.length;

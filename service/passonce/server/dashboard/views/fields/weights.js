@@ -1,84 +1,98 @@
-// A model's largest weights, each with what it favours and what it is per; or a dictionary's atoms.
+// A model's largest weights, each with what it favours and what it is per; or its atoms, or its filters.
 
 import { bars } from "../../lib/bars.js";
 import { h, note } from "../../lib/dom.js";
 import { colourScale, largestOf, picture } from "../../lib/signals.js";
 import { featureName, figure } from "../../lib/words.js";
 
-const MOST_ATOMS = 128;
+const MOST_PICTURES = 128;
+const NAMED_ENTRIES = 30;
 
-export function weightsPanel(learned, profile) {
+export function weightsPanel(learned, profile, positive) {
   if (learned.atoms) return atomsPanel(learned);
   if (learned.filters) return filtersPanel(learned.filters);
   const { weights, classes = [] } = learned;
   const title = h("h2", "Largest weights");
   if (classes.length === 1)
-    return [title, note(`Every example so far was ${classes[0]}, so nothing tells classes apart yet.`)];
-  if (!weights.length) return [title, note("No feature has a weight yet.")];
-  const isQuantity = !("class" in weights[0]);
-  const outcome = profile.task === "choice" ? "the reward" : "the prediction";
-  const sides = isQuantity
-    ? [`lowers ${outcome}`, "raises it"]
-    : classes.length === 2
-      ? classes.map((name) => `favours “${name}”`)
-      : ["against its class", "for it"];
+    return [title, note(`Every example so far was “${classes[0]}”, so nothing tells classes apart yet.`)];
+  if (!weights.length)
+    return [
+      title,
+      note(profile.input === "images" ? "It compares whole images, and has none." : "No feature has a weight yet."),
+    ];
+  const { sides, sign, favours } = directions(weights, classes, profile.task, positive);
   const numbers = profile.fields.filter(({ kind }) => kind === "number" || kind === "code").map(({ name }) => name);
-  const row = ({ feature, weight, per, class: name }) => {
-    const unit = per
-      ? `per ${per === 1 ? "unit" : `+${figure(per)}`}`
-      : numbers.includes(feature) && "per standard deviation";
-    const effect = isQuantity
-      ? weight > 0
-        ? "+"
-        : "−"
-      : classes.length === 2
-        ? `for “${classes[Number(weight > 0)]}”`
-        : `${weight > 0 ? "for" : "against"} “${name}”`;
-    const size = figure(Math.abs(weight));
+  const unitOf = ({ feature, per }) =>
+    per ? `per ${per === 1 ? "unit" : `+${figure(per)}`}` : numbers.includes(feature) && "per standard deviation";
+  const row = (each) => {
+    const size = sign * each.weight;
     return {
-      name: featureName(feature),
-      note: unit,
-      size: weight,
-      text: isQuantity ? effect + size : [h("small", h("bdi", effect)), " ", size],
+      name: featureName(each.feature),
+      note: unitOf(each),
+      size,
+      text: [favours(size, each), figure(Math.abs(size))],
     };
   };
-  const remark =
-    profile.task === "regression"
-      ? "What each feature adds, in the label's units."
-      : "What each feature adds to the score.";
+  const remark = `What each feature adds${profile.task === "regression" ? ", in the label's units" : " to the score"}.`;
   const words =
     profile.fields.some(({ kind }) => kind === "text") &&
     " A word adds only a part of this, and less in a longer text.";
   return [title, note(remark, words), bars(weights.map(row), { sides })];
 }
 
+/** What left and right mean. Of two classes the positive one is on the right, as it is blue in every chart. */
+function directions(weights, classes, task, positive) {
+  const said = (word, name) => [h("small", h("bdi", `${word} “${name}”`)), " "];
+  if (!("class" in weights[0])) {
+    const sides = [`lowers the ${task === "choice" ? "reward" : "prediction"}`, "raises it"];
+    return { sides, sign: 1, favours: (size) => (size > 0 ? "+" : "−") };
+  }
+  if (classes.length !== 2)
+    return {
+      sides: ["against its class", "for it"],
+      sign: 1,
+      favours: (size, each) => said(size > 0 ? "for" : "against", each.class),
+    };
+  const sign = `${classes[0]}` === positive ? -1 : 1;
+  const pair = sign > 0 ? classes : classes.toReversed();
+  return {
+    sides: pair.map((name) => `favours “${name}”`),
+    sign,
+    favours: (size) => said("for", pair[Number(size > 0)]),
+  };
+}
+
 function filtersPanel(filters) {
-  const largest = largestOf(filters.flat(2));
-  const drawn = filters.map((rows, n) =>
-    picture(rows.flat(), `filter ${n}`, { grid: [rows.length, rows[0].length] }, largest),
+  const layout = { grid: [filters[0].length, filters[0][0].length] };
+  const pictures = gallery(
+    filters.map((rows) => rows.flat()),
+    "filter",
+    layout,
   );
-  return [
-    h("h2", "Filters"),
-    note("The small patterns that its first layer looks for."),
-    h("div.signals", drawn),
-    colourScale(largest),
-  ];
+  return [h("h2", "Filters"), note("The small patterns that its first layer looks for."), pictures];
 }
 
 function atomsPanel({ atoms, ...layout }) {
-  const some = atoms.slice(0, MOST_ATOMS);
-  const largest = Math.max(...some.map(largestOf));
-  const first = atoms.length > MOST_ATOMS ? `The first ${MOST_ATOMS} of ${atoms.length}. ` : "";
+  const { fields } = layout;
   const entries =
-    layout.fields &&
-    `From left to right: ${layout.fields.slice(0, 30).join(", ")}${layout.fields.length > 30 ? "…" : "."}`;
+    fields &&
+    ` From left to right: ${fields.slice(0, NAMED_ENTRIES).join(", ")}${fields.length > NAMED_ENTRIES ? "…" : "."}`;
   return [
     h("h2", "Atoms"),
-    note(first, "Each signal is rebuilt as a sum of a few of these. ", entries),
+    note("Each signal is rebuilt as a sum of a few of these.", entries),
+    gallery(atoms, "atom", layout),
+  ];
+}
+
+function gallery(signals, noun, layout) {
+  const some = signals.slice(0, MOST_PICTURES);
+  const largest = Math.max(...some.map(largestOf));
+  return [
     h(
       "div.signals",
-      some.map((atom, n) => picture(atom, `atom ${n}`, layout, largest)),
+      some.map((signal, n) => picture(signal, `${noun} ${n}`, layout, largest)),
     ),
     colourScale(largest),
+    signals.length > some.length && note(`These are the first ${some.length} of ${signals.length}.`),
   ];
 }

@@ -12,7 +12,10 @@ const ROLES = [
 
 /** Why no model can be made with these settings, if none can. */
 export function obstacle({ format, rows, unlabelled, task, labels, distinct_labels, label_range }) {
-  if (!rows) return "no row of this file could be read";
+  if (!rows)
+    return format.endsWith("json")
+      ? "name the field to predict, if its records are flat"
+      : "no row of this file could be read";
   if (unlabelled === rows && format !== "conll") return "no row has a label: choose the column to predict";
   if (task === "regression") return label_range ? null : "this column holds no numbers, so it is no quantity";
   if (distinct_labels === null)
@@ -33,7 +36,10 @@ export function labelSummary({ task, labels, distinct_labels, label_range }) {
 export function remarks({ rows, columns, skipped, reasons, unlabelled, warnings }, setRole) {
   const withoutOption = ({ kind, detail }) => ({
     kind,
-    detail: detail.replace(/, so name it in ignore=$/, "").replace(/belongs in ignore=$/, "should be left out"),
+    detail: detail
+      .replace(/, so name it in ignore=$/, "")
+      .replace(/belongs in ignore=$/, "should be left out")
+      .replace(/name it in (category|text)=$/, "read it as a $1"),
   });
   const remedy = ({ kind, detail }) => {
     const named = ["id_column", "leak"].includes(kind)

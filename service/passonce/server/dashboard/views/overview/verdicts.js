@@ -11,6 +11,7 @@ const SETTLED = 3 * RECENT;
 const RARE = 0.9; // the accuracy of a blind guess, past which accuracy says little
 const HEADLINES = ["f1", "micro_f1", "accuracy", "reward", "rmse"];
 const NOTABLE = 0.15; // a change of the loss
+const SLIPS = 8; // examples
 
 export const verdict = (question, { tone = "plain", answer, detail }) =>
   card("verdict", h("h2", question), h(`strong.${tone}`, answer), note(detail));
@@ -28,7 +29,7 @@ export function quality({ metrics: { recent }, warnings = [] }) {
   if (warnings.some(({ kind }) => kind === "leak"))
     return {
       tone: "bad",
-      answer: "Too good to trust",
+      answer: "Suspiciously good",
       detail: `${figure}, but a column seems to give the label away.`,
     };
   if (!(metric in baseline)) return { answer: figure, detail: `On ${span}.` };
@@ -55,10 +56,12 @@ export function trend(curve) {
   const earlier = values.slice(values.length >> 1, -last);
   const [now, before] = [mean(values.slice(-last)), median(earlier)];
   const noise = (1.5 * median(earlier.map((value) => Math.abs(value - before)))) / Math.sqrt(last);
-  const least = Math.max(NOTABLE * Math.abs(before), 3 * noise, 0.02 * median(curve.metrics.baseline ?? [0]));
+  const span = total - curve.examples.at(-last - 1);
+  const blind = median(curve.metrics.baseline ?? [metric === "error" ? 0.5 : 0]);
+  const slight = blind * (0.02 + SLIPS / span); // near a loss of 0, a few examples make any ratio
+  const least = Math.max(NOTABLE * Math.abs(before), 3 * noise, slight);
   const rise = metric === "reward" ? before - now : now - before;
-  const span = count(total - curve.examples.at(-last - 1));
-  const figures = `${titleOf(metric)} is ${reading(metric, now)} on the latest ${span}, and was ${reading(metric, before)} before.`;
+  const figures = `${titleOf(metric)} is ${reading(metric, now)} on the latest ${count(span)}, and was ${reading(metric, before)} before.`;
   const drift = curve.drift.at(-1);
   if (rise > least) return { tone: "bad", answer: "Worse than it was", detail: figures };
   const detail = drift > total / 2 ? `${figures} The data changed at ${count(drift)}.` : figures;
@@ -70,14 +73,15 @@ export function isPast({ kind }, curve) {
   return kind === "drift" && curve.drift.at(-1) < curve.examples.at(-1) - SETTLED && trend(curve).tone === "good";
 }
 
-export function attention({ warnings, challengers }) {
+export function attention({ challengers }, warnings, { drift }) {
   const ahead = challengers.find(({ comparison }) => isAhead(comparison));
   const lead = ahead && `${ahead.name} is ahead, and could be promoted.`;
   const kinds = [...new Set(warnings.map(({ kind }) => nameOf(kind)))].join(", ");
   if (kinds)
     return { tone: "bad", answer: counted(warnings.length, "warning"), detail: [`See below: ${kinds}. `, lead] };
   if (ahead) return { answer: "A challenger", detail: lead };
-  return { tone: "good", answer: "Nothing", detail: "No warning is open." };
+  const detail = drift.length ? `It has got over the drift at ${count(drift.at(-1))}.` : "There are no warnings.";
+  return { tone: "good", answer: "Nothing", detail };
 }
 
 const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;

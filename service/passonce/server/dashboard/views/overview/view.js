@@ -21,7 +21,7 @@ export function overview() {
       verdicts,
       verdict("Is it good?", quality(model)),
       verdict("Is it still good?", trend(own.curve)),
-      verdict("What needs you?", attention({ ...model, warnings: open })),
+      verdict("What needs you?", attention(model, open, own.curve)),
     );
     const remedy = ({ kind }) => kind === "drift" && h("a", { href: linkTo(model.name, "history") }, "See its history");
     show(warnings, warningList(open, remedy));

@@ -11,15 +11,16 @@ const UNSURE = 0.8;
 
 export function answerOf(reply, example, model, profile) {
   if (profile.task === "choice") return chosen(reply, example);
+  if (typeof reply.confidence === "number")
+    return headline(reply.y ?? "No reading", `confidence ${chance(reply.confidence)}`);
   if (reply.y === null) return note("The model has learned nothing yet.");
   if (profile.input === "tokens") return tagged(reply, example.x);
   if (reply.code) return rebuilt(reply, example.x, model);
   if (profile.task === "regression") return quantity(reply, profile);
-  if (reply.proba || reply.scores) return classified(reply, model, profile);
-  return headline(reply.y || "Nothing read", `confidence ${chance(reply.confidence)}`);
+  return classified(reply, model, profile);
 }
 
-export const headline = (answer, aside) => h("p.headline", h("bdi", `${answer}`), " ", aside && h("small", aside));
+const headline = (answer, aside) => h("p.headline", h("bdi", `${answer}`), " ", aside && h("small", aside));
 
 function quantity(reply, profile) {
   const { y, std, quantiles, base } = reply;

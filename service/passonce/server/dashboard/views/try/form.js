@@ -20,15 +20,11 @@ export function fieldsForm({ fields }) {
   fill(typicalOf);
 
   function read() {
-    const [x, doubts] = [Object.create(null), []];
-    fields.forEach((field, n) => {
-      const text = controls[n].value.trim();
-      if (!text) return;
-      const parent = field.path.slice(0, -1).reduce((place, name) => (place[name] ??= Object.create(null)), x);
-      parent[field.path.at(-1)] = valueOf(field, text);
-      if (isUnseen(field, text)) doubts.push(`the model has never seen “${text}” in ${field.name}`);
-    });
-    if (!Object.keys(x).length) throw new Error("fill in at least one field");
+    const filled = fields.map((field, n) => [field, controls[n].value.trim()]).filter(([, text]) => text);
+    if (!filled.length) throw new Error("fill in at least one field");
+    const x = nested(filled.map(([field, text]) => [field, valueOf(field, text)]));
+    const unseen = filled.filter((pair) => isUnseen(...pair));
+    const doubts = unseen.map(([{ name }, text]) => `the model has never seen “${text}” in ${name}`);
     return { body: JSON.stringify({ x }), example: { x }, doubts };
   }
 
@@ -41,6 +37,17 @@ export function fieldsForm({ fields }) {
       fill(({ path }) => path.reduce((place, name) => (Object.hasOwn(place ?? 0, name) ? place[name] : null), x)),
     read,
   };
+}
+
+export const typicalX = (fields) =>
+  nested(fields.filter(({ typical }) => typical != null).map((field) => [field, typicalOf(field)]));
+
+/** From pairs of a field and its value. No prototype is in the way of a field called `__proto__`. */
+function nested(pairs) {
+  const x = Object.create(null);
+  for (const [{ path }, value] of pairs)
+    path.slice(0, -1).reduce((place, name) => (place[name] ??= Object.create(null)), x)[path.at(-1)] = value;
+  return x;
 }
 
 /** With no more digits than its range calls for. */

@@ -1,10 +1,10 @@
 // Trying a prediction: in a form made from the model's fields, as text or JSON, or with an image.
 
-import { query, seldom, send } from "../../lib/api.js";
+import { get, pathOf, query, seldom, send } from "../../lib/api.js";
 import { button, card, h, note, notice, show } from "../../lib/dom.js";
 import { sentence } from "../../lib/words.js";
 import { answerOf } from "./answers.js";
-import { fieldsForm, fitsForm } from "./form.js";
+import { fieldsForm, fitsForm, typicalX } from "./form.js";
 import { imagePad } from "./image.js";
 import { textBox } from "./typed.js";
 
@@ -62,7 +62,6 @@ export function tryView() {
     [model, profile] = [latest, await profileOf(latest)];
     const now = JSON.stringify([profile.input, profile.fields.map(({ name, kind }) => [name, kind])]);
     show(more, profile.examples.length > 1 && button("Another example", fillWithAnother));
-    form.hidden = false;
     if (now === shape || isTouched) return;
     shape = now;
     editors = editorsFor(
@@ -70,7 +69,8 @@ export function tryView() {
       () => profile,
       () => form.requestSubmit(),
     );
-    use(Object.keys(editors)[0], firstExample(profile));
+    use(Object.keys(editors)[0], await firstExample(model, profile));
+    form.hidden = false;
   }
 
   form.hidden = true;
@@ -84,13 +84,18 @@ function editorsFor(model, profileNow, submit) {
   return fitsForm(profileNow()) ? { Form: fieldsForm(profileNow()), JSON: box } : { JSON: box };
 }
 
-/** A form starts from each field's typical value. Anything else starts from an example that was learned. */
-function firstExample(profile) {
+/** A form starts from each field's typical value. Anything else starts from a learned example, if there is one. */
+async function firstExample(model, profile) {
   const { fields, examples, choices } = profile;
   if (choices?.length) return { x: examples[0].x, candidates: choices.slice(0, 5).map(({ x }) => x) };
   const typical = fields.find(({ name }) => name === "")?.typical;
   if (typical) return { x: typical };
-  return fitsForm(profile) ? null : examples[0];
+  if (fitsForm(profile)) return null;
+  if (examples.length || profile.input !== "features") return examples[0];
+  if (model.spec.learner !== "dictionary") return { x: typicalX(fields) };
+  const { atoms, offset = atoms[0], fields: names } = await get(pathOf(model.name, "weights"));
+  const mean = offset.map((value) => Number(value.toPrecision(6)));
+  return { x: names ? Object.fromEntries(names.map((name, n) => [name, mean[n]])) : mean };
 }
 
 async function predict(model, profile, editor) {
