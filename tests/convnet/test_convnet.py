@@ -60,6 +60,15 @@ def test_it_follows_labels_that_change():
         assert share(teach(model, {"disc": "b", "cross": "a"}, 500), shapes("disc", 20, seed=1), "b") == 1
 
 
+def test_a_long_run_of_one_class_does_not_wipe_out_another():
+    with small_nets():
+        model = Model(learner="convnet")
+        for name in ("cross", "bar"):
+            model.learn(shapes(name, 40), [name] * 40)
+        model.learn(shapes("disc", 900), ["disc"] * 900)
+        assert all(share(model, shapes(name, 20, seed=1), name) >= 0.9 for name in ("disc", "cross", "bar"))
+
+
 def test_weights_count():
     with small_nets():
         model, image = Model(learner="convnet"), shapes("disc", 1)

@@ -64,6 +64,7 @@ def test_it_learns_which_field_to_read_and_doubts_a_blank():
     with small_nets():
         model = Model(learner="reader", pattern="[01]{1,3}")
         model.learn(images[:300], amounts[:300])
+        assert model.exported().predict(images[-1]) == model.predict(images[-1])
     answers, blank = model.predict(images[300:], explain=True), model.predict(np.full((30, 60), 255, np.uint8))
     assert [answer["y"] for answer in answers] == amounts[300:]
     assert all(answer["field"]["left"] >= 0.5 for answer in answers)

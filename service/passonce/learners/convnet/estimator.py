@@ -2,6 +2,7 @@
 
 An image is answered by the averaged weights, and then waits for the next step, which comes every PERIOD images. A class
 with few examples cannot wait: each brings steps of its own, on a minibatch that is filled up with kept images.
+Kept images also join the steps of a stream that is sorted by class, which would otherwise wipe out the earlier classes.
 """
 
 import numpy as np
@@ -43,6 +44,7 @@ class Convnet(ImageEstimator):
         self.usual_weight = 0.0
         self.gauge = np.array([1.0, 0.0])
         self.mistakes = np.zeros(2, np.int64)  # lately, of the WORKING and the SERVED weights, in hundredths
+        self.streak = np.zeros(2, np.int64)  # the latest class, and how many times running it has come
 
     def add_class(self) -> None:
         self.classes += 1
@@ -77,13 +79,16 @@ class Convnet(ImageEstimator):
 
     def state(self) -> State:
         parts = {name: getattr(self, name).state() for name in ("net", "lighting", "waiting", "kept")}
-        return parts | {name: getattr(self, name) for name in ("t", "usual_weight", "counts", "gauge", "mistakes")}
+        own = ("t", "usual_weight", "counts", "gauge", "mistakes", "streak")
+        return parts | {name: getattr(self, name) for name in own}
 
     def restore(self, stored: Stored) -> None:
         self.t, self.usual_weight = stored.count("t"), stored.value("usual_weight", float)
         self.counts = stored.array("counts", np.int64, self.classes, within=(0, 2**62))
         self.gauge = stored.array("gauge", np.float64, 2, within=(0, np.inf))
         self.mistakes = stored.array("mistakes", np.int64, 2, within=(0, 2**50))
+        self.streak = stored.array("streak", np.int64, 2, within=(0, self.t + self.classes))
+        stored.require(self.streak[0] < self.classes, "streak")
         stored.require(BLUNTEST <= self.gauge[SHARPNESS] <= SHARPEST, "gauge")
         stored.require(self.usual_weight > 0, "usual_weight")
         self.net.make_room(self.classes)
@@ -103,8 +108,10 @@ class Convnet(ImageEstimator):
             pixels = _fitted(images.slice(rows.start, rows.stop))
             values[rows] = self._take_in(pixels, y[rows], weights[rows], ages[:count], fresh)
             for _ in range(steps[count - 1]):
-                self._rehearse(int(y[start - 1]), int(ages[count - 1]))
-            if self.t % PERIOD == 0 and self.waiting:
+                self._rehearse(int(y[start - 1]), 1 / (2 + int(ages[count - 1])))
+            if self.t % PERIOD == 0 and self.waiting and self.kept and self._is_sorted():
+                self._rehearse(-1, 0.0)
+            elif self.t % PERIOD == 0 and self.waiting:
                 self._step(self.waiting.take(), np.zeros((len(self.waiting), 2), np.int64))
         return Guess(values)
 
@@ -124,10 +131,12 @@ class Convnet(ImageEstimator):
             self.kept.add(images[row], y[row], weights[row], draws[row] * PERIOD**2 % 1)
         self.counts += np.bincount(y.astype(np.int64), minlength=self.classes)
         self.mistakes[SERVED] += 100 * np.count_nonzero(values.argmax(axis=1) != y)
+        others, (label, length) = np.flatnonzero(y != y[-1]), self.streak
+        self.streak[:] = y[-1], y.size - 1 - others[-1] if others.size else y.size + length * (label == y[-1])
         self.t += y.size
         return values
 
-    def _rehearse(self, label: int, age: int) -> None:
+    def _rehearse(self, label: int, least_pull: float) -> None:
         """A step on the waiting images, and on kept ones that are shifted a little. Some of those are of this class."""
         draws = uniforms(-(self.net.steps + 1) * 3 * REHEARSED, 3 * REHEARSED).reshape(REHEARSED, 3)
         y = self.kept.take().y.astype(np.int64)
@@ -136,7 +145,7 @@ class Convnet(ImageEstimator):
         rows = np.searchsorted(shares, (np.arange(REHEARSED) + draws[:, 0]) / REHEARSED * shares[-1])
         shifts = (draws[:, 1:] * (2 * MARGIN + 1)).astype(np.int64) - MARGIN
         both = self.waiting.take().followed_by(self.kept.take(rows))
-        self._step(both, np.pad(shifts, ((len(self.waiting), 0), (0, 0))), 1 / (2 + age))
+        self._step(both, np.pad(shifts, ((len(self.waiting), 0), (0, 0))), least_pull)
 
     def _step(self, minibatch: Labelled, shifts: Ints, least_pull: float = 0.0) -> None:
         """The waiting images come first in it."""
@@ -157,6 +166,11 @@ class Convnet(ImageEstimator):
             least_pull, self.gauge[CURVATURE] = max(least_pull, CATCHING_UP), 0  # and the old calibration is void
         self.net.descend(least_pull)
         self.mistakes -= self.mistakes // 20
+
+    def _is_sorted(self) -> bool:
+        """Whether the streak is too long to be chance."""
+        label, length = self.streak.tolist()
+        return length >= PERIOD and (int(self.counts[label]) / self.t) ** length < 1e-6
 
     def _average_lags(self) -> bool:
         """Whether it has lately made clearly more mistakes than the working weights, as when the stream has changed."""

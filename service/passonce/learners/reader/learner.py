@@ -127,10 +127,8 @@ class Reader(Learner):
             return _why_no_text(batch.y[row])
         if len(text) > limits.LABEL_CHARS:
             return f"the label is longer than {limits.LABEL_CHARS} characters"
-        if strangers := [
-            character for character in text if not character.isascii() and character not in self.grammar.labels
-        ]:
-            return f"the pattern {shown(self.spec.pattern)} must name {shown(strangers[0])} to allow it"
+        if not (stranger := max(set(text) - set(self.grammar.alphabet), default="")).isascii():
+            return f"the pattern {shown(self.spec.pattern)} must name {shown(stranger)} to allow it"
         if not self.grammar.automaton.accepts(text):
             return f"the label {shown(text)} does not match the pattern {shown(self.spec.pattern)}"
         page = Page(batch.x[row])

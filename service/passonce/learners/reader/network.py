@@ -72,6 +72,8 @@ class Network:
             fields.append(self._recognize(page, number, prior, WORKING))
             spelled.append(prior + forward(fields[-1].scores, graph, False)[0])
             label_mass = np.logaddexp(label_mass, spelled[-1])
+        if label_mass == -np.inf:  # a distortion has left the text no room
+            return np.inf
         whole = _whole(np.logaddexp.reduce([field.mass for field in fields]))
         by_field = np.zeros(len(page))
         for field, mass in zip(fields, spelled):
