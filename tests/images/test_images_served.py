@@ -3,12 +3,16 @@
 import json
 import shutil
 
+import numpy as np
 from PIL import Image
 
 import passonce_client
 from passonce import Model, readers
 from passonce.errors import Unavailable
 from passonce.ingest import bodies
+from passonce.ingest.budget import Budget
+from passonce.ingest.consumer import Consumer
+from passonce.ingest.redis.source import RedisSource
 from passonce.store import events
 from tests.images.made_up import bars, saved, url
 from tests.kafka.brokers import Kafka
@@ -76,3 +80,19 @@ def test_small_requests_that_come_together_share_one_room():
     group = [bodies.Body(json.dumps(example).encode()) for example in EXAMPLES]
     event, errors = bodies.read(group, readers.Reading(input="images", room=9 * X[0].size), None, lambda _: None)
     assert len(event.batch) == 9 and len(errors) == 21 and all(type(e) is Unavailable for e in errors.values())
+
+
+def test_a_backlog_of_small_entries_that_decode_large_is_read_a_few_at_a_time(tmp_path, broker):
+    pictures = [np.full((256, 256, 3), [n, 0, 255 - n], np.uint8) for n in range(0, 250, 5)]
+    examples, budget = [{"x": url(x), "y": n % 2} for n, x in enumerate(pictures)], Budget(2**24, 2**20)
+    for example in examples:
+        broker.client.xadd("passonce:learn:m", {"data": json.dumps(example)})
+    with opened(tmp_path / "live") as store:
+        store.submit("m", events.Create(SPEC)).result()
+        consumer, versions = Consumer(RedisSource(broker.url, 2**20), store, "m", budget), [0]
+        while consumer.step():
+            consumer.rewind()
+            versions.append(store.hosted("m").model.version)
+        (expected := Model(SPEC)).learn([example["x"] for example in examples], [example["y"] for example in examples])
+        assert bits(store) == expected.to_bytes()
+    assert max(np.diff(versions)) * pictures[0].size <= budget.room

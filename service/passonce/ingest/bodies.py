@@ -15,8 +15,13 @@ from passonce.store.events import Event, Learn, Part, Refused
 
 TASKS = get_args(Task)
 PACKED = ("parquet", "xlsx")  # formats in which a small body can hold many examples
+FEWEST_ENTRIES = 2  # that a source can be asked for
 
 Admit = Callable[[Batch], None]  # raises if there is no room to learn these
+
+
+class Overfull(Exception):
+    """A stream's entries take too much memory once read, as compressed ones can. Fewer must be read at a time."""
 
 
 class Body(msgspec.Struct, gc=False):
@@ -89,7 +94,14 @@ def read_entries(
 ) -> tuple[list[Event], Refused]:
     """A `Learn` for each run of entries with the same options; and the entries that cannot be read, with why."""
     events: list[Event] = []
-    bodies, unread = [], []
+    bodies, unread, room = [], [], reading({}).room
+
+    def admit_within_room(batch: Batch) -> None:
+        nonlocal room
+        admit(batch)
+        if (room := room - batch.nbytes) < 0 and len(entries) > FEWEST_ENTRIES:
+            raise Overfull
+
     for entry in entries:
         try:
             bodies.append(decode(entry))
@@ -98,7 +110,7 @@ def read_entries(
     for pairs, grouped in groupby(bodies, lambda body: body.options):
         run, options = list(grouped), dict(pairs)
         try:
-            event, errors = read(run, reading(options), task_of(options.get("task")), admit)
+            event, errors = read(run, reading(options), task_of(options.get("task")), admit_within_room)
         except BadInput as error:
             event, errors = None, dict.fromkeys(range(len(run)), error)
         events += [event] if event else []

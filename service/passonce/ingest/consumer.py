@@ -8,7 +8,7 @@ import numpy as np
 
 from passonce.ingest import bodies
 from passonce.ingest.budget import Budget
-from passonce.ingest.source import Read, Source
+from passonce.ingest.source import MOST_ENTRIES, Read, Source
 from passonce.store import Store
 from passonce.store.events import Position, Streamed
 from passonce.store.hosted.model import Cursor
@@ -25,7 +25,7 @@ class Consumer:
         self.source, self.store, self.name, self.budget = source, store, name, budget
         self.writer = store.writer(name)
         self.position = self.cursor.position  # all up to here has been handed to the writer
-        self.lag = 0
+        self.lag, self._most = 0, MOST_ENTRIES
         self._under_way: Future[Any] | None = None
 
     @property
@@ -39,10 +39,15 @@ class Consumer:
 
     def step(self) -> bool:
         """Read once. Returns whether anything came."""
-        read = self.source.read(self.name, self.position, self._digests)
+        read = self.source.read(self.name, self.position, self._digests, self._most)
         self.lag = read.lag + len(read.entries)
         if read.position != self.position:
-            self.position = self._take(read)
+            try:
+                self.position = self._take(read)
+                self._most = min(self._most + self._most // 8 + 1, MOST_ENTRIES)
+            except bodies.Overfull:
+                self._most = max(len(read.entries) // 4, 1)
+                self.rewind()
         if not read.lag and self.position == read.position:
             self._settle()
             self.lag = 0

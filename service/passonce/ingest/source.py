@@ -13,6 +13,8 @@ log = logging.getLogger("passonce")
 
 Entry = tuple[str, Any]  # an id that is unique in its stream, and what `Source.decode` needs
 
+MOST_ENTRIES = 5000  # in one read
+
 
 class Read(NamedTuple):
     entries: list[Entry]
@@ -55,8 +57,11 @@ class Source(Protocol):
     def wait(self, positions: Mapping[str, Position], seconds: float) -> Iterable[str]:
         """The models whose streams may have something past these positions, as soon as there is one."""
 
-    def read(self, model: str, position: Position, digests: Callable[[], bytes]) -> Read:
-        """The next megabyte or so, without waiting. The latest reads' `digests` tell what a rolled-back stream had."""
+    def read(self, model: str, position: Position, digests: Callable[[], bytes], most: int) -> Read:
+        """The next megabyte or so, without waiting, and at most one entry more than `most`.
+
+        The latest reads' `digests` tell what a rolled-back stream had.
+        """
 
     def decode(self, entry: Entry) -> Body:
         """Raises `BadInput` for an entry that is no body."""

@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from passonce.data.batch import Notice
 from passonce.ingest.kafka.cluster import END, OUT_OF_RANGE, Cluster, Offsets, Record, Topic, Trouble
-from passonce.ingest.source import Entry, Read
+from passonce.ingest.source import MOST_ENTRIES, Entry, Read
 from passonce.store.events import Position
 
-MOST_RECORDS = 5000  # in one read. librdkafka's queue bounds their bytes.
 CONNECT_SECONDS, FETCH_SECONDS, IDLE_SECONDS = 2, 0.1, 30
 
 
@@ -47,9 +46,10 @@ class Reader:
         self._active = 0.0
         self._count = 16  # it grows while reads are full
 
-    def read(self, position: Position, topic: Topic | None) -> Read:
+    def read(self, position: Position, topic: Topic | None, most: int = MOST_ENTRIES) -> Read:
         """`topic` is the latest survey's, and may be a moment old."""
         before = place = place_in(position, self.name)
+        self._count = min(self._count, most)  # librdkafka's queue bounds their bytes
         if not topic or place != self._place or _is_another(place, topic) or topic.ends.keys() - self._assigned:
             self.close()
         if not topic or not (self.consumer or _has_news(place, topic)):
@@ -117,7 +117,7 @@ class Reader:
         records = self.consumer.consume(self._count, 0)
         if seconds and not records:
             records = self.consumer.consume(1, seconds) + self.consumer.consume(self._count, 0)
-        self._count = min(max(self._count, 4 * len(records)), MOST_RECORDS)
+        self._count = max(self._count, 4 * len(records))
         name, entries, offsets, last = self.name, [], dict(place.offsets), {}
         for record in records:
             partition, offset = record.partition(), record.offset()

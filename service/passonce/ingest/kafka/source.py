@@ -16,7 +16,7 @@ from passonce.ingest.kafka.commits import Commits
 from passonce.ingest.kafka.letters import DEAD, DeadLetters, Letter, headers_of
 from passonce.ingest.kafka.reader import Reader, lag_of, place_in
 from passonce.ingest.kafka.survey import Survey
-from passonce.ingest.source import Entry, Health, Read
+from passonce.ingest.source import MOST_ENTRIES, Entry, Health, Read
 from passonce.state import Json
 from passonce.store.events import Position, Refused
 from passonce_client.kafka import LEARN
@@ -63,13 +63,15 @@ class KafkaSource:
         with self.survey.changed:
             return self.survey.changed.wait_for(with_news, seconds)
 
-    def read(self, model: str, position: Position, digests: Callable[[], bytes] = bytes) -> Read:
+    def read(
+        self, model: str, position: Position, digests: Callable[[], bytes] = bytes, most: int = MOST_ENTRIES
+    ) -> Read:
         name = self.survey.wanted[model] = self._topic_of(model)
         if not (reader := self._readers.get(model)) or reader.name != name:
             reader = self._readers[model] = Reader(self.cluster, name, adopted=name != LEARN + model)
         try:
             self.survey.require_brokers()
-            read = reader.read(position, self.survey.topics.get(name))
+            read = reader.read(position, self.survey.topics.get(name), most)
             if model not in self._open and len(self._open) >= MOST_CONSUMERS:
                 reader.close()
             return read

@@ -10,12 +10,11 @@ import xxhash
 from msgspec.structs import replace
 
 from passonce.data.batch import Notice
-from passonce.ingest.source import Entry, Read
+from passonce.ingest.source import MOST_ENTRIES, Entry, Read
 from passonce.store.events import Position
 
 START = "0-0"
 REPLY_BYTES = 2**20
-MOST_ENTRIES = 5000
 DIGEST = 8  # bytes
 
 
@@ -46,15 +45,15 @@ class Reader:
         self.client, self.key, self.count = client, key, count
         self._behind = True  # or unsure
 
-    def read(self, position: Position, digests: Callable[[], bytes] | None = None) -> Read:
+    def read(self, position: Position, digests: Callable[[], bytes] | None = None, most: int = MOST_ENTRIES) -> Read:
         """With `digests`, it finds the new entries of a stream that was rolled back, and reads none twice."""
-        place = msgspec.convert(position, Place)
+        place, self.count = msgspec.convert(position, Place), min(self.count, most)
         entries, after, notices, lag = self._read_on(place) or self._read(place, digests)
         self._behind, size = lag > 0, 0
         if entries:
             sample = entries[:: len(entries) // 32 + 1]
             size = sum(len(field) for _, fields in sample for field in fields) // len(sample)
-            self.count = max(1, min(REPLY_BYTES // (size + 1), 4 * self.count, MOST_ENTRIES))
+            self.count = max(1, min(REPLY_BYTES // (size + 1), 4 * self.count))
         if entries and digests and order(entries[0][0]) <= order(after.furthest):
             known = _split(digests())
             entries = [entry for entry in entries if _digest(entry) not in known]

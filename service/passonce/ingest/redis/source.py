@@ -16,7 +16,7 @@ from passonce.data.batch import Notice
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.ingest.bodies import Body, key_of
 from passonce.ingest.redis.reader import START, Reader, order, pairs
-from passonce.ingest.source import Entry, Health, Read
+from passonce.ingest.source import MOST_ENTRIES, Entry, Health, Read
 from passonce.state import Json
 from passonce.store.events import Position, Refused
 
@@ -45,10 +45,12 @@ class RedisSource:
         found = self.client.xread(streams, count=1, block=int(1000 * seconds) or None)
         return [key.decode().removeprefix(LEARN) for key, _ in found or ()]
 
-    def read(self, model: str, position: Position, digests: Callable[[], bytes] = bytes) -> Read:
+    def read(
+        self, model: str, position: Position, digests: Callable[[], bytes] = bytes, most: int = MOST_ENTRIES
+    ) -> Read:
         if model not in self._readers:
             self._readers[model] = Reader(self.client, LEARN + model)
-        return self._readers[model].read(position, None if self.shared else digests)
+        return self._readers[model].read(position, None if self.shared else digests, most)
 
     def decode(self, entry: Entry) -> Body:
         """Fields that mean nothing here, such as a producer's trace id, are left alone."""
