@@ -173,3 +173,13 @@ def test_the_race_ends_early_when_memory_is_short(random, monkeypatch):
     roomy = learned(x, y).describe()["size"]["bytes"]
     monkeypatch.setattr(race, "MOST_WEIGHTS", 1000)
     assert learned(x, y).describe()["size"]["bytes"] < 0.8 * roomy
+
+
+def test_a_rare_code_with_a_large_effect_is_as_important_as_its_share_of_the_variance():
+    rng = np.random.default_rng(0)
+    size, is_rare, noise = rng.normal(size=6000), rng.random(6000) < 0.02, rng.normal(size=6000)
+    level = np.where(is_rare, 50, rng.uniform(0, 100, 6000))
+    model = Model(learner="linear", task="regression")
+    model.learn([{"size": s, "level": v} for s, v in zip(size.tolist(), level.tolist())], size + 3 * is_rare + noise)
+    shares = {each["field"]: each["share"] for each in model.weights()["importance"]}
+    assert shares["level"] == pytest.approx(9 * 0.02 / (1 + 9 * 0.02), abs=0.06)

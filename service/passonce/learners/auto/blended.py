@@ -94,8 +94,9 @@ class Blended(Estimator):
 
     def importances(self, width: int) -> Floats:
         ensemble, variances = self.served(), np.zeros(width)
+        curvature = ensemble.filter.race.leader.curvature()
         for member, own in ensemble.members.items():
-            for column, variance in member.importances(ensemble.blend.weights[own]):
+            for column, variance in member.importances(ensemble.blend.weights[own], curvature):
                 variances[column] += variance
         return variances
 

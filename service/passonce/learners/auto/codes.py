@@ -75,11 +75,12 @@ class Codes(Member):
         for n in np.argsort(-np.abs(effects).max(axis=1, initial=0), kind="stable")[:top].tolist():
             yield Weight(int(self.fields["column"][fields[n]]), f"={values[n]:.0f}", weights[0] * effects[n])
 
-    def importances(self, weights: Floats) -> Iterator[tuple[int, float]]:
+    def importances(self, weights: Floats, curvature: float) -> Iterator[tuple[int, float]]:
         fields, _, effects, masses = self._known()
         for field in np.unique(fields).tolist():
             own = fields == field
-            variance = np.average((effects[own] ** 2).mean(axis=1), weights=masses[own] + 1e-9)
+            shares = masses[own] / max(masses[own].sum(), curvature, 1e-9)  # the other rows have no effect
+            variance = shares @ (effects[own] ** 2).mean(axis=1)
             yield int(self.fields["column"][field]), float(weights[0] ** 2 * variance)
 
     def forget_examples(self) -> None:
@@ -134,4 +135,4 @@ class Codes(Member):
         precisions = self.precisions[NOW, np.minimum(fields, MOST_FIELDS)]
         used = (precisions > 0) & (np.abs(values) < 2**46)
         curvatures, pulls = sums[used, NOW, ::2].astype(float), sums[used, NOW, 1::2]
-        return fields[used], values[used], pulls / (curvatures + precisions[used, None]), curvatures.sum(axis=1)
+        return fields[used], values[used], pulls / (curvatures + precisions[used, None]), curvatures.mean(axis=1)

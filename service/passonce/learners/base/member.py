@@ -130,8 +130,8 @@ class Member(ABC):
     def other_weights(self, weights: Floats, top: int) -> Iterator[Weight]:
         return iter(())
 
-    def importances(self, weights: Floats) -> Iterator[tuple[int, float]]:
-        """For some columns, the variance of the margin that is owed to each."""
+    def importances(self, weights: Floats, curvature: float) -> Iterator[tuple[int, float]]:
+        """For some columns, the variance of the margin that is owed to each. `curvature` is that of all rows."""
         return iter(())
 
     def size(self) -> dict[str, int]:

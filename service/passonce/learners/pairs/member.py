@@ -63,7 +63,7 @@ class ManyClasses(Member):
         for n in np.argsort(-np.abs(effects), kind="stable")[:top].tolist():
             yield Weight(int(columns[n]), "", effects[n] * (np.arange(self.problem.outputs) == classes[n]))
 
-    def importances(self, weights: Floats) -> Iterator[tuple[int, float]]:
+    def importances(self, weights: Floats, curvature: float) -> Iterator[tuple[int, float]]:
         columns, _, effects = self.pairs.effects(*np.outer(weights, np.ones(self.problem.outputs)))
         totals, known = self.pairs.table.totals[0], self.pairs.table.columns
         squares = known["mass"] ** 2 / (known["rows"] + 1) / (totals["rows"] + 1)  # about the mean of z²

@@ -85,7 +85,7 @@ class Forests(Member):
         if self.booster:
             self.booster.add_class()
 
-    def importances(self, weights: Floats) -> Iterator[tuple[int, float]]:
+    def importances(self, weights: Floats, curvature: float) -> Iterator[tuple[int, float]]:
         return self.booster.importances(weights) if self.booster else iter(())
 
     def size(self) -> dict[str, int]:

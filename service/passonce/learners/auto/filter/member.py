@@ -149,7 +149,7 @@ class Filter(Member):
             self.projection.fold(weights)
         return coefficients.by_column(self.encoder, self.words, weights, width)
 
-    def importances(self, weights: Floats) -> Iterator[tuple[int, float]]:
+    def importances(self, weights: Floats, curvature: float) -> Iterator[tuple[int, float]]:
         by_slot = weights[0] * self.weights()
         variances = self.race.leader.variances(self.encoder.block_slots(), self.encoder.slots)
         if self.projection:

@@ -68,6 +68,10 @@ class Runner(ABC):
     def copy(self, block_slots: Ints, words: Floats, slots: int) -> Singles:
         """As `weights`, in float32 and quickly. `words` is the table of their statistics."""
 
+    def curvature(self) -> float:
+        """Of one output's loss, summed over the examples; or 0 if it cannot tell."""
+        return 0.0
+
     def variances(self, block_slots: Ints, slots: int) -> Floats:
         """Each feature's variance over the examples, as far as it can tell."""
         return np.ones(slots)
