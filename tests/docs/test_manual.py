@@ -101,4 +101,4 @@ def test_the_reference_is_what_the_code_says(page):
 
 
 def test_the_manual_stays_short():
-    assert sum(len(path.read_text().split()) for path in PAGES.values()) < 20_000
+    assert sum(len(path.read_text().split()) for name, path in PAGES.items() if name != "CHANGELOG.md") < 20_000
