@@ -81,3 +81,10 @@ def test_a_loss_settles_the_task():
     model = Model(learner="sgd", loss="huber")
     model.learn({"a": 1}, 7)
     assert model.predict({"a": 1}) == {"y": 7.0}
+
+
+def test_rare_ids_do_not_tempt_it_into_a_large_gain():
+    random = np.random.default_rng(0)
+    x = [{name: f"v{random.integers(3000)}" for name in "abcdef"} | {"day": f"d{n // 900}"} for n in range(10_000)]
+    (model := Model(learner="sgd")).learn(x, random.random(len(x)) < 0.25)
+    assert model.metrics["log_loss"] < 1.03 * model.metrics["baseline"]["log_loss"]

@@ -19,6 +19,8 @@ from passonce_kernels.linear.losses import losses
 from passonce_kernels.linear.sgd import STEPS, Iterate, P, Q, S, Schedule
 
 DOUBLINGS = range(-14, 6)  # the gains on trial, in powers of two from 1 / ‖x‖²
+BOLDNESS = 2  # doublings by which the gain may exceed the best for the sample's unseen rows; a long stream wants more
+LEAST_UNSEEN = 512  # rows in a sample, for that to be worth finding
 DEFAULT_L2 = 1e-6  # times ‖x‖²
 DEFAULT_DECAY = 1 / 4096  # where no stated l2 sets the pace
 
@@ -112,15 +114,25 @@ class Sgd(Linear):
 
         @cache
         @np.errstate(over="ignore")
-        def cost(doublings: int) -> float:
+        def tried(doublings: int) -> tuple[Iterate, float]:
+            """The weights after a pass, and the loss of its later half, each row scored before it was learned."""
             trial = self._zero(sample.rows.kinds.size)
-            sgd.learn(trial, schedule(doublings), self.loss, *sample)
+            served = sgd.learn(trial, schedule(doublings), self.loss, *sample)
+            return trial, float(np.sum((say * losses(self.loss, served, sample.y))[sample.y.size // 2 :]))
+
+        @cache
+        @np.errstate(over="ignore")
+        def cost(doublings: int) -> float:
+            trial = tried(doublings)[0]
             loss = losses(self.loss, sgd.predict(trial, sample.rows), sample.y)
             return float(np.mean(say * loss) + l2 / 2 * np.sum(_served(trial) ** 2))
 
         best, way = 0, 1 if cost(1) < cost(0) else -1
         while best + way in DOUBLINGS and cost(best + way) < cost(best):
             best += way
+        # A large gain also lowers that cost by memorising rare features, so it stays near one that suits unseen rows.
+        if self.spec.l2 is None and sample.y.size >= LEAST_UNSEEN:
+            best = min(best, min(range(best, best - 8, -1), key=lambda doublings: tried(doublings)[1]) + BOLDNESS)
         return schedule(best)
 
 
