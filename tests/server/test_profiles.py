@@ -82,6 +82,11 @@ def test_fields_have_typical_values_importances_and_effects(service, name, learn
     assert service.http.get(f"/models/{name}/effect?field=size").status_code == 404
 
 
+def test_the_effect_of_an_hour_skips_none(service, name):
+    service.learn(name, [{"x": {"hour": n % 24}, "y": 0.5 + (n % 24 == 17)} for n in range(192)])
+    assert ask(service, name, "effect", field="hour")["values"] == list(range(24))
+
+
 def test_an_uploaded_model_has_typical_values_of_its_own_and_not_those_of_the_one_it_replaced(service, name):
     service.learn(name, clicks(50))
     ok(service.http.post(f"/models/{name}/restore", content=trained(rents(600)).to_bytes()))

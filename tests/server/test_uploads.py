@@ -85,6 +85,22 @@ def test_the_label_and_the_task_are_guessed(service, head, row, label, task):
     assert (found["label"], found["task"]) == (label, task)
 
 
+def test_a_number_among_lone_texts_makes_no_column_or_field_of_its_own(service, name):
+    path = send(service, "f.tsv", b"ham\tsee you at lunch\nspam\twin a prize\n" * 20 + b"ham\t645\n")
+    assert [column["name"] for column in ok(service.http.get(path))["columns"]] == ["1", "2"]
+    outcome(service, path, model=name, label="1")
+    assert [field["name"] for field in ok(service.http.get(f"/models/{name}/profile"))["fields"]] == [""]
+
+
+def test_a_label_on_a_later_sheet_is_missed_with_the_cause(service):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["Notes"])
+    book.create_sheet("Data").append(["rooms", "rent"])
+    book.save(file)
+    reply = service.http.get(send(service, "f.xlsx", file.getvalue()), params={"label": "rent"})
+    assert "first sheet, 'Sheet', was read: for another, move it to the front" in reply.json()["detail"]
+
+
 def test_what_cannot_be_taken_is_refused_at_once(service):
     for name, size, status in (("a.pdf", 9, 415), ("a.csv", 0, 422), ("a.csv", 2**40, 413)):
         assert service.http.post("/uploads", params={"name": name, "size": size}).status_code == status

@@ -97,6 +97,8 @@ class Inspection:
                 yield self._summary(each, numbers.get(each["name"]))._replace(name=self.schema.names[at])
             elif not any(name.startswith(names[at]) for name in waiting):
                 yield FieldSummary(self.schema.names[at], "empty", 0)
+        if "" in names.values():
+            waiting.pop("0", None)  # the numbers among a lone column's texts
         yield from (self._summary(each, numbers.get(name)) for name, each in waiting.items())
 
     def _summary(self, described: dict[str, Any], number: int | None) -> FieldSummary:

@@ -66,12 +66,16 @@ def _blocks(book: Any, reading: Reading, whole: bool) -> Iterator[Block]:
             continue
         width = max(len(cells) for _, cells in opening)
         texts = [(line, [str(plain(cell)) for cell in cells] + [""] * (width - len(cells))) for line, cells in opening]
-        start = start_of_rows(texts, reading)
+        has_others = any(next(_rows(other, reading, whole), None) for other in sheets[number + 1 :])
+        only = f"only the workbook's first sheet, {shown(sheet.title)}, was read: for another, move it to the front"
+        try:
+            start = start_of_rows(texts, reading)
+        except BadInput as error:
+            if has_others:
+                raise BadInput(f"{error.detail}; {only}", error.line) from None
+            raise
         start.schema.dialect = f"the sheet {shown(sheet.title)}, {start.schema.dialect}"
-        if any(next(_rows(other, reading, whole), None) for other in sheets[number + 1 :]):
-            start.schema.notices.append(
-                Notice("sheets", f"only the workbook's first sheet, {shown(sheet.title)}, was read")
-            )
+        start.schema.notices += [Notice("sheets", only)] * has_others
         width = len(start.schema.names)
         below = ((line, (cells + [""] * width)[:width]) for line, cells in chain(opening, rows) if line > start.end)
         yield opening_block(start)

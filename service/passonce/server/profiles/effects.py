@@ -10,7 +10,7 @@ from passonce.server.profiles.records import Record
 from passonce.server.profiles.subject import LISTED, Subject
 from passonce.state import Json
 
-POINTS, BARS, CLASSES = 20, 12, 4  # at most: values of a number or a date; categories or words; classes
+POINTS, BARS, CLASSES = 32, 12, 4  # at most: values of a number or a date; categories or words; classes
 ROWS = 40
 FEWEST_SHUFFLED = 20  # rows
 

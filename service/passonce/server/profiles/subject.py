@@ -29,6 +29,8 @@ class Subject:
             self.fields: dict[str, Json] = {field["name"]: field for field in model.fields()["fields"]}
             vocabulary = model.learner.fields and model.learner.fields.vocabulary
             keys = set(vocabulary.tables.fields["key"][: vocabulary.count].tolist()) if vocabulary else set()
+        if "" in self.fields and "1" not in self.fields:
+            self.fields.pop("0", None)  # a lone cell that holds a number, among texts, is read as a vector of one
         self.sample = hosted.sample.batch()
         rows = self.sample and getattr(self.sample.x, "rows", self.sample.x)
         if isinstance(rows, Features) and keys and keys.isdisjoint([*rows.names.fields.tolist(), *rows.keys.tolist()]):
