@@ -22,6 +22,7 @@ def test_a_promotion_and_its_roll_back_by_keyboard_leave_fresh_comparisons_and_a
     visit()
     expect_chart(page, "next from 336 to 480 examples")
     press(page, f"Promote {rival}")
+    expect(page.locator("dialog[open]")).to_contain_text(f"So far it has done worse than {name}")
     press(page, "Promote")
     expect(page.locator(".challengers")).to_contain_text("Nothing to compare yet")
     assert service.describe(name)["spec"]["learner"] == "sgd" and not page.locator(".challengers button").count()

@@ -64,3 +64,13 @@ def test_a_file_of_several_parts_with_doubtful_dates_is_settled_on_the_page(page
     expect(page.locator(".columns")).to_contain_text("2024-02-01, 2024-02-13")
     button(page, "Learn").click()
     expect(page.locator(".learning")).to_contain_text("It learned 220 examples")
+
+
+def test_a_mixed_column_is_settled_with_a_button_and_a_lone_label_is_refused(page, service, name):
+    page.goto(f"{service.url}/#/new")
+    drop(page, f"{name}.csv", "seat,late\n" + "".join(f"{n % 9},yes\nB{n % 5},no\n" for n in range(30)))
+    button(page, "Read seat as a category").click()
+    expect(page.locator(".settings")).not_to_contain_text("Mixed column")
+    page.get_by_label("Read seat as").select_option("leave out")
+    expect(page.locator(".settings")).to_contain_text("no column to predict it from")
+    expect(button(page, "Learn")).to_be_disabled()

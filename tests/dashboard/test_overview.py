@@ -41,6 +41,18 @@ def test_it_says_whether_a_model_is_good_and_still_good(page, service, name, vis
     expect(page.locator(".metrics tr", has_text="Log loss")).to_be_visible()
 
 
+def test_a_small_rise_of_the_loss_is_not_steady_if_it_ends_in_a_drift(page, service):
+    page.goto(service.url)
+    trend = """async ([script, drift]) => {
+        const examples = Array.from({ length: 64 }, (_, n) => 250 * (n + 1));
+        const log_loss = examples.map((seen) => (seen > 15_500 ? 0.6 : 0.5));
+        return (await import(script)).trend({ examples, metrics: { log_loss }, drift }).answer;
+    }"""
+    script = page.locator("script[type=module]").get_attribute("src").replace("main", "views/overview/verdicts")
+    answers = [page.evaluate(trend, [f"{service.url}/{script}", drift]) for drift in ([], [15_600])]
+    assert answers == ["Steady", "Just changed"]
+
+
 def test_a_good_regressor_has_a_readable_curve_and_intervals(page, service, name, visit):
     x, noise = np.random.default_rng(0).normal(size=(2, 2000)).tolist()
     service.learn(name, [{"x": {"size": 10 * a}, "y": 500 + 100 * a + 0.1 * e} for a, e in zip(x, noise)])
@@ -65,6 +77,7 @@ def test_fields_show_their_effects_and_weights_what_they_favour(page, service, n
     cells = [r"^agenumbernone[5-9]\d\.\d%", "^adcategorynone", r"^notecategory25\.0%\d\.\d%"]
     expect(page.locator(".list tbody tr")).to_have_text([re.compile(each) for each in cells])
     expect_chart(page, r"^skip goes from 9\d\.\d% at \d.* to \d\.\d% at")
+    expect(page.locator(".weights")).to_contain_text("Its trees are not counted here")
     press(page, "ad")
     expect(page.locator(".effect .bars li")).to_have_count(13)
     expect(page.locator(".weights li", has_text="age")).to_contain_text(re.compile(r"age per \+1\d\.\dfor “click”"))
@@ -76,6 +89,9 @@ def test_a_threshold_is_dragged_and_saved(page, service, name, visit):
     service.learn(name, clicks(1000))
     visit("decisions")
     before = float(verdicts(page).nth(1).inner_text()[:-1])
+    expect(page.locator(".choice b")).to_have_text("Threshold 0.500")  # the one in use, and not the table's nearest
+    assert abs(before - 100 * service.describe(name)["metrics"]["recall"]) < 2
+    assert not page.locator(".choice button").count()
     drag(page, 0.2)
     expect(page.get_by_role("slider")).to_have_attribute("aria-valuetext", re.compile(r"^0\.[12]"))
     assert float(verdicts(page).nth(1).inner_text()[:-1]) > before + 10

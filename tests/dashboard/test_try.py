@@ -19,6 +19,9 @@ def test_a_form_has_typical_values_and_json_gets_the_right_answer_or_the_cause(p
     expect(predicted(page).locator(".headline")).to_have_text("hot")
     page.get_by_label("colour").fill("green")
     expect(predicted(page)).to_contain_text("never seen “green” in colour")
+    page.get_by_label("n", exact=True).fill("230")
+    expect(answer := predicted(page)).to_contain_text("230 is far from the usual values of n")
+    expect(answer).to_contain_text("With no features, its log odds would be")
     page.get_by_label("n", exact=True).fill("many")
     expect(predicted(page)).to_have_text(re.compile("^The field n holds numbers"))
 
@@ -31,6 +34,7 @@ def test_a_form_has_typical_values_and_json_gets_the_right_answer_or_the_cause(p
         '{"color": "blue", "n": 21}': "no field “color”. Not given: colour",
         '{"colour": "blue", "n": "many"}': "'n' has a kind of value that it never had",
         '{"id": "r1", "x": {"n": 21}}': "Leave out the id",
+        '[{"x": {"n": 21}}]': "one example at a time",
         '"blue"': "takes named fields",
     }.items():
         expect(answer := typed(page, body)).to_contain_text(cause)
@@ -119,5 +123,10 @@ def test_an_image_is_drawn_or_dropped(page, service, name, visit):
     Image.fromarray(stroke(False)).save(file := io.BytesIO(), "PNG")
     page.set_input_files(".question input", {"name": "a.png", "mimeType": "image/png", "buffer": file.getvalue()})
     expect(page.locator(".headline")).to_have_text("flat")
+    Image.fromarray(255 - stroke(True)).save(file := io.BytesIO(), "PNG")
+    page.set_input_files(".question input", {"name": "b.png", "mimeType": "image/png", "buffer": file.getvalue()})
+    expect(page.locator(".answer")).to_contain_text("invert it")
+    button(page, "Invert").click()
+    expect(page.locator(".answer > div")).to_have_text(re.compile("^upright"))
     page.set_input_files(".question input", {"name": "a.png", "mimeType": "image/png", "buffer": b"no image"})
     expect(page.locator(".answer .notice")).to_contain_text("PNG")

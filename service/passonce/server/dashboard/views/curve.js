@@ -7,6 +7,7 @@ import { compact, count, figure, isShare, percent, shareTick, tick, titleOf } fr
 const RIVAL_COLOURS = ["--second", "--third", "--fourth"];
 const WIDE = 8; // times the usual loss. A curve that reaches so high gets a logarithmic scale.
 const WIDEST = 1e9;
+const SMOOTHED = 100; // examples. A mean of fewer shows mostly their luck.
 
 export const MOST_RIVALS = RIVAL_COLOURS.length;
 
@@ -16,8 +17,15 @@ export function metricsOf(curve) {
   return names.includes("reward") ? ["reward", "value"] : names;
 }
 
-/** Squares are drawn as their root, which is in the label's units. */
-const inUnits = (metric, values) => (metric === "squared_error" ? values?.map(Math.sqrt) : values);
+/** Each point is a mean with those just before it. Squares are drawn as their root, which is in the label's units. */
+function drawn({ examples, metrics }, metric, series = metric) {
+  const step = examples[1] - examples[0] || SMOOTHED;
+  const points = Math.ceil(Math.min(SMOOTHED / step, examples.length / 8));
+  const means = metrics[series]?.map((_, at, values) => mean(values.slice(Math.max(at + 1 - points, 0), at + 1)));
+  return metric === "squared_error" ? means?.map(Math.sqrt) : means;
+}
+
+export const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
 
 /** `draw` takes the model, its curve, and optionally `rivals`, each a description with a `curve`, and a `slider`. */
 export function learningCurve(title, ...below) {
@@ -33,7 +41,7 @@ export function learningCurve(title, ...below) {
     choice.onchange = () => draw(model, curve, { rivals, slider });
     if ((element.hidden = !metrics.length)) return;
     const metric = choice.value;
-    const own = { label: model.name, x: curve.examples, y: inUnits(metric, curve.metrics[metric]), colour: "--accent" };
+    const own = { label: model.name, x: curve.examples, y: drawn(curve, metric), colour: "--accent" };
     const others = rivals.map((rival, n) => rivalLine(rival, metric, RIVAL_COLOURS[n]));
     const lines = [own, ...others, baseline(model, curve, metric)].filter((line) => line?.y?.length);
     const y = axisFor(metric, lines);
@@ -62,14 +70,14 @@ function rivalLine({ name, version, comparison, curve }, metric, colour) {
   const first = curve.examples.findIndex((seen) => seen > version - comparison.examples);
   if (first < 0 || !comparison.examples) return null;
   const x = curve.examples.slice(first).map((seen) => seen + (comparison.offset ?? 0));
-  return { label: name, x, y: inUnits(metric, curve.metrics[metric]?.slice(first)), colour };
+  return { label: name, x, y: drawn(curve, metric)?.slice(first), colour };
 }
 
 /** The curve has the baseline of its first metric. That of the error is always to answer the commonest class. */
 function baseline({ metrics }, curve, metric) {
   const line = { label: "baseline", x: curve.examples, colour: "--muted", dash: true };
   if (curve.metrics.baseline && metric === metricsOf(curve)[0])
-    return { ...line, y: inUnits(metric, curve.metrics.baseline) };
+    return { ...line, y: drawn(curve, metric, "baseline") };
   const accuracy = metrics.baseline?.accuracy;
   return metric === "error" && accuracy && { ...line, y: line.x.map(() => 1 - accuracy) };
 }

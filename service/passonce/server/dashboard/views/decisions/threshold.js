@@ -16,16 +16,16 @@ export function thresholdView() {
 
   function draw(model, tables) {
     const hasChances = tables.reliability.length > 0;
-    const rows = tables.thresholds.filter(({ threshold, recall }) =>
+    const inUse = hasChances ? (model.spec.threshold ?? USUAL) : 0;
+    const rows = including(inUse, tables.thresholds).filter(({ threshold, recall }) =>
       hasChances ? threshold > 0 && threshold < 1 : recall > TAIL,
     );
     plot.element.hidden = !rows.length;
     if (!rows.length) return show(remark, "There is nothing to plot until both outcomes have been scored.");
     const words = wordsFor(model, tables.positive, hasChances);
     const stops = rows.map(({ threshold }) => threshold);
-    const inUse = hasChances ? (model.spec.threshold ?? USUAL) : 0;
     const at = nearest(stops, picked ?? inUse);
-    const { threshold, precision, recall } = rows[at];
+    const { threshold, precision, recall, isBetween } = rows[at];
     const onMove = (to) => {
       picked = stops[to];
       draw(model, tables);
@@ -48,10 +48,10 @@ export function thresholdView() {
       summary: "Precision and recall by threshold",
     });
     const buttons = [
-      h("button.primary", { onclick: () => save(model, threshold) }, "Save this threshold"),
+      threshold !== inUse && h("button.primary", { onclick: () => save(model, threshold) }, "Save this threshold"),
       model.spec.threshold != null && button("Reset", () => save(model, (picked = null))),
     ];
-    const status = note(words.whyFixed ?? `In use: ${figure(inUse)}.`);
+    const status = note(words.whyFixed ?? `In use: ${figure(inUse)}.`, isBetween && " These figures are interpolated.");
     show(
       choice,
       h("div", h("b", `Threshold ${figure(threshold)}`), status),
@@ -61,6 +61,16 @@ export function thresholdView() {
 
   const element = h("div.stack", figures, card("threshold", h("h2", "Threshold"), remark, plot.element, choice));
   return { element, update: async (model) => draw(model, await get(pathOf(model.name, "thresholds"))) };
+}
+
+/** The table steps by recall, so it seldom has a row for the threshold in use, and the nearest can be far off. */
+function including(threshold, rows) {
+  const at = rows.findIndex((row) => row.threshold >= threshold);
+  if (at < 1 || rows[at].threshold === threshold) return rows;
+  const [below, above] = [rows[at - 1], rows[at]];
+  const share = (threshold - below.threshold) / (above.threshold - below.threshold);
+  const between = Object.keys(below).map((key) => [key, below[key] + share * (above[key] - below[key])]);
+  return rows.toSpliced(at, 0, { ...Object.fromEntries(between), threshold, isBetween: true });
 }
 
 /** A reader's threshold is on its confidence, and parts the readings to accept from those to check. */

@@ -33,8 +33,7 @@ export function fieldsView() {
         : text;
     };
     show(list, fields.length > 0 && fieldsTable(fields, profile.more_fields, nameOf));
-    if (learned !== drawnWeights)
-      show(weights, weightsPanel((drawnWeights = learned), profile, model.metrics.positive));
+    if (learned !== drawnWeights) show(weights, weightsPanel((drawnWeights = learned), profile, model));
     const shorter = fields.length > FEW || (fields.length && chosen === undefined) ? right : left;
     if (weights.parentNode !== shorter) shorter.append(weights);
     right.hidden = !fields.length;
@@ -57,7 +56,11 @@ function fieldsTable(fields, more, nameOf) {
   const rows = fields.map((field) => ({ key: field.name, cells: columns.map(([, cell]) => cell(field)) }));
   return [
     h("h2", "Fields"),
-    most >= 0 && note("Importance is a field's share in how the answer varies. Pick a field to see its effect."),
+    most >= 0 &&
+      note(
+        "Importance is a field's share in how the answer varies on learned examples, which flatters names and ids. ",
+        "Pick a field to see its effect.",
+      ),
     table(
       columns.map(([title]) => title),
       rows,

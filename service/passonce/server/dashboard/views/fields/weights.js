@@ -8,7 +8,7 @@ import { featureName, figure } from "../../lib/words.js";
 const MOST_PICTURES = 128;
 const NAMED_ENTRIES = 30;
 
-export function weightsPanel(learned, profile, positive) {
+export function weightsPanel(learned, profile, { metrics, size }) {
   if (learned.atoms) return atomsPanel(learned);
   if (learned.filters) return filtersPanel(learned.filters);
   const { weights, classes = [] } = learned;
@@ -20,24 +20,25 @@ export function weightsPanel(learned, profile, positive) {
       title,
       note(profile.input === "images" ? "It compares whole images, and has none." : "No feature has a weight yet."),
     ];
-  const { sides, sign, favours } = directions(weights, classes, profile.task, positive);
+  const { sides, sign, favours } = directions(weights, classes, profile.task, metrics.positive);
   const numbers = profile.fields.filter(({ kind }) => kind === "number" || kind === "code").map(({ name }) => name);
   const unitOf = ({ feature, per }) =>
     per ? `per ${per === 1 ? "unit" : `+${figure(per)}`}` : numbers.includes(feature) && "per standard deviation";
   const row = (each) => {
-    const size = sign * each.weight;
+    const weight = sign * each.weight;
     return {
       name: featureName(each.feature),
       note: unitOf(each),
-      size,
-      text: [favours(size, each), figure(Math.abs(size))],
+      size: weight,
+      text: [favours(weight, each), figure(Math.abs(weight))],
     };
   };
   const remark = `What each feature adds${profile.task === "regression" ? ", in the label's units" : " to the score"}.`;
   const words =
     profile.fields.some(({ kind }) => kind === "text") &&
     " A word adds only a part of this, and less in a longer text.";
-  return [title, note(remark, words), bars(weights.map(row), { sides })];
+  const trees = size.trees > 0 && " Its trees are not counted here, and may matter far more: see each field's effect.";
+  return [title, note(remark, words, trees), bars(weights.map(row), { sides })];
 }
 
 /** What left and right mean. Of two classes the positive one is on the right, as it is blue in every chart. */

@@ -1,7 +1,7 @@
 // What the server found in a file, in words and in a table.
 
 import { folded, h, note, notice, options, table } from "../../lib/dom.js";
-import { count, counted, exact, kindName, percent, sentence } from "../../lib/words.js";
+import { chance, count, counted, exact, kindName, sentence } from "../../lib/words.js";
 import { warningList } from "../warnings.js";
 
 const ROLES = [
@@ -11,12 +11,14 @@ const ROLES = [
 ];
 
 /** Why no model can be made with these settings, if none can. */
-export function obstacle({ format, rows, unlabelled, task, labels, distinct_labels, label_range }) {
+export function obstacle({ format, rows, columns, unlabelled, task, labels, distinct_labels, label_range }) {
   if (!rows)
     return format.endsWith("json")
       ? "name the field to predict, if its records are flat"
       : "no row of this file could be read";
   if (unlabelled === rows && format !== "conll") return "no row has a label: choose the column to predict";
+  if (columns.length && columns.every(({ kind }) => ["label", "ignored", "empty"].includes(kind)))
+    return "there is no column to predict it from";
   if (task === "regression") return label_range ? null : "this column holds no numbers, so it is no quantity";
   if (distinct_labels === null)
     return "this column has too many different values for classes: choose another, or a quantity";
@@ -34,24 +36,16 @@ export function labelSummary({ task, labels, distinct_labels, label_range }) {
 }
 
 export function remarks({ rows, columns, skipped, reasons, unlabelled, warnings }, setRole) {
-  const withoutOption = ({ kind, detail }) => ({
-    kind,
-    detail: detail
-      .replace(/, so name it in ignore=$/, "")
-      .replace(/belongs in ignore=$/, "should be left out")
-      .replace(/name it in (category|text)=$/, "read it as a $1"),
-  });
   const remedy = ({ kind, detail }) => {
-    const named = ["id_column", "leak"].includes(kind)
-      ? columns.map(({ name }) => name).filter((name) => detail.includes(`'${name}'`))
-      : [];
-    return (
-      named.length > 0 &&
-      h("button.quiet", { type: "button", onclick: () => setRole(named, "ignore") }, `Leave out ${named.join(" and ")}`)
-    );
+    const named = columns.map(({ name }) => name).filter((name) => detail.includes(`'${name}'`));
+    const offer = (text, names, role) =>
+      h("button.quiet", { type: "button", onclick: () => setRole(names, role) }, text);
+    if (!named.length) return null;
+    if (kind === "mixed_column") return offer(`Read ${named[0]} as a category`, [named[0]], "category");
+    return ["id_column", "leak"].includes(kind) && offer(`Leave out ${named.join(" and ")}`, named, "ignore");
   };
   return [
-    warningList(warnings.map(withoutOption), remedy),
+    warningList(warnings, remedy),
     unlabelled > 0 && unlabelled < rows && notice(`${counted(unlabelled, "row")} with no label will be left out.`),
     leftOut(
       skipped,
@@ -84,7 +78,7 @@ export function columnsTable({ columns }, roles, setRole) {
     cells: [
       h("bdi", column.name),
       control(column),
-      column.missing ? percent(column.missing) : column.missing === 0 ? "none" : "–",
+      column.missing ? chance(column.missing) : column.missing === 0 ? "none" : "–",
       h("span.values", column.values.join(", ")),
     ],
   });

@@ -42,6 +42,9 @@ export function isAhead(comparison) {
 
 const metricsIn = ({ challenger }) => Object.keys(challenger).filter((metric) => Number.isFinite(challenger[metric]));
 
+const isBetter = (metric, own, other) =>
+  metric === "value" ? own[metric] > other[metric] : own[metric] < other[metric];
+
 const compared = ({ examples, missed, refused }) =>
   h(
     "span",
@@ -51,15 +54,17 @@ const compared = ({ examples, missed, refused }) =>
 
 function contest(metric, { challenger, live }) {
   if (!(metric in challenger)) return "–";
-  const isBetter = (own, other) => (metric === "value" ? own > other : own < other);
-  const side = (own, other) => h(isBetter(own[metric], other[metric]) ? "b" : "span", reading(metric, own[metric]));
+  const side = (own, other) => h(isBetter(metric, own, other) ? "b" : "span", reading(metric, own[metric]));
   return h("span", side(challenger, live), " ", h("small", "against"), " ", side(live, challenger));
 }
 
-function promote({ name, version, comparison: { with: leader, refused, missed } }) {
+function promote({ name, version, comparison }) {
+  const { with: leader, refused, missed, challenger, live } = comparison;
+  const isBehind = metricsIn(comparison).every((metric) => isBetter(metric, live, challenger));
+  const caution = isBehind ? `So far it has done worse than ${leader}. ` : "";
   const gaps =
     refused + missed > 0 ? ` It lacks ${counted(refused + missed, "example")} that it refused or missed.` : "";
-  const consequence = `${leader} becomes a copy of ${name}, which has learned ${counted(version, "example")}.${gaps} A snapshot is taken first, to go back to.`;
+  const consequence = `${caution}${leader} becomes a copy of ${name}, which has learned ${counted(version, "example")}.${gaps} A snapshot is taken first, to go back to.`;
   confirmAndAct({ question: `Promote ${name}?`, consequence, verb: "Promote" }, async () => {
     await send("POST", pathOf(name, "promote"));
     return `Promoted ${name}. To undo it, see the history of ${leader}.`;

@@ -2,7 +2,7 @@
 
 import { card, h, note } from "../../lib/dom.js";
 import { count, counted, nameOf, reading, titleOf } from "../../lib/words.js";
-import { metricsOf } from "../curve.js";
+import { mean, metricsOf } from "../curve.js";
 import { isAhead } from "./challengers.js";
 
 const FEW = 50; // examples
@@ -65,6 +65,7 @@ export function trend(curve) {
   const drift = curve.drift.at(-1);
   if (rise > least) return { tone: "bad", answer: "Worse than it was", detail: figures };
   const detail = drift > total / 2 ? `${figures} The data changed at ${count(drift)}.` : figures;
+  if (rise > 0 && drift > total - span) return { answer: "Just changed", detail };
   return { tone: "good", answer: rise < -least ? "Improving" : "Steady", detail };
 }
 
@@ -84,5 +85,4 @@ export function attention({ challengers }, warnings, { drift }) {
   return { tone: "good", answer: "Nothing", detail };
 }
 
-const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];

@@ -33,12 +33,14 @@ function quantity(reply, profile) {
 }
 
 function classified(reply, { spec }, profile) {
-  const { y, proba, scores } = reply;
+  const { y, proba, scores, base } = reply;
   const ranked = Object.entries(proba ?? scores).sort((a, b) => b[1] - a[1]);
   const rows = ranked
     .slice(0, MOST_CLASSES)
     .map(([name, size]) => ({ name, size, text: proba ? chance(size) : figure(size) }));
   const subject = Array.isArray(y) ? ranked[0]?.[0] : `${y}`;
+  const sides = [`against “${subject}”`, `for “${subject}”`];
+  const start = (unit) => `With no features, its ${unit} would be ${figure(base)}.`;
   return [
     headline(
       Array.isArray(y) ? y.join(", ") || "No label" : y,
@@ -46,8 +48,7 @@ function classified(reply, { spec }, profile) {
     ),
     ranked.length === 1 && !Array.isArray(y) && note("It has seen only one class so far."),
     bars(rows, proba ? { full: 1 } : {}),
-    reply.explanation &&
-      reasons(reply, profile, [`against “${subject}”`, `for “${subject}”`], proba ? "In log odds." : "In score."),
+    reply.explanation && reasons(reply, profile, sides, start(proba ? "log odds" : "score")),
   ];
 }
 
@@ -63,7 +64,7 @@ function reasons({ explanation }, { fields }, sides, remark) {
   return [
     h("h3", "Why"),
     bars(explanation.slice(0, MOST_REASONS).map(row), { sides }),
-    note(`What each feature adds. ${remark}`),
+    note(`Each bar is the answer less the answer without that feature. ${remark}`),
   ];
 }
 

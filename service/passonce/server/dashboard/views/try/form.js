@@ -23,8 +23,7 @@ export function fieldsForm({ fields }) {
     const filled = fields.map((field, n) => [field, controls[n].value.trim()]).filter(([, text]) => text);
     if (!filled.length) throw new Error("fill in at least one field");
     const x = nested(filled.map(([field, text]) => [field, valueOf(field, text)]));
-    const unseen = filled.filter((pair) => isUnseen(...pair));
-    const doubts = unseen.map(([{ name }, text]) => `the model has never seen “${text}” in ${name}`);
+    const doubts = filled.map((pair) => doubtAbout(...pair)).filter(Boolean);
     return { body: JSON.stringify({ x }), example: { x }, doubts };
   }
 
@@ -88,6 +87,14 @@ function valueOf({ name, kind, also }, text) {
   if (NUMERAL.test(text)) return Math.abs(text) < Number.MAX_SAFE_INTEGER ? Number(text) : text;
   if (also || /^(true|false)$/i.test(text)) return text;
   throw new Error(`the field ${name} holds numbers, such as 1234.5, and “${text}” is not one`);
+}
+
+/** The range is only a sample's, so a number is doubted once it is as far outside as the range is wide. */
+function doubtAbout(field, text) {
+  if (isUnseen(field, text)) return `the model has never seen “${text}” in ${field.name}`;
+  const [least, most] = field.range ?? [];
+  const isFar = least < most && Math.max(text - most, least - text) > most - least;
+  return isFar && `${text} is far from the usual values of ${field.name}, so the answer is a guess`;
 }
 
 function isUnseen({ kind, categories, values }, text) {

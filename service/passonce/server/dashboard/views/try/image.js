@@ -18,9 +18,11 @@ export function imagePad({ spec, background }, { examples }, submit) {
   let look = { paper: background === "dark" ? 0 : 255, margin: 0.14 }; // of the images that the model has learned
   let given; // the data URL of an image that was not drawn here, which is sent as it is
   let ink; // whether anything has been drawn
+  const inverter = button("Invert", invert);
 
   function clear() {
     [given, ink] = [];
+    inverter.hidden = true;
     context.fillStyle = grey(look.paper);
     context.fillRect(0, 0, canvas.width, canvas.height);
   }
@@ -28,11 +30,26 @@ export function imagePad({ spec, background }, { examples }, submit) {
   async function fill({ x }) {
     clear();
     given = x;
+    inverter.hidden = false;
     const image = await loaded(x).catch(() => null); // the server will say what is wrong with it
     if (!image || given !== x) return;
     const scale = Math.min(canvas.width / image.width, canvas.height / image.height);
     const [width, height] = [scale * image.width, scale * image.height];
     context.drawImage(image, (canvas.width - width) / 2, (canvas.height - height) / 2, width, height);
+  }
+
+  /** For a scan of dark ink, if the model has learned light on dark; or the reverse. */
+  async function invert() {
+    const image = given && (await loaded(given).catch(() => null));
+    if (!image) return;
+    const { width, height } = image;
+    const negative = h("canvas", { width, height }).getContext("2d");
+    negative.fillStyle = grey(255);
+    negative.fillRect(0, 0, width, height);
+    negative.globalCompositeOperation = "difference";
+    negative.drawImage(image, 0, 0);
+    await fill({ x: negative.canvas.toDataURL() });
+    submit();
   }
 
   function take(file) {
@@ -79,7 +96,7 @@ export function imagePad({ spec, background }, { examples }, submit) {
   const element = h(
     "div.stack",
     canvas,
-    h("div.row", note("Draw here with a mouse or a finger."), button("Clear", clear)),
+    h("div.row", note("Draw here with a mouse or a finger."), h("span.buttons", inverter, button("Clear", clear))),
     zone,
   );
   return { element, fill, read };

@@ -78,6 +78,7 @@ function isWhole(value, { task, fields }) {
 function checkFields(x, { fields, more_fields }, { columns, label }) {
   if (!fields.length || more_fields) return;
   const known = [...new Set(fields.map(({ name, path }) => path[0] ?? name))].filter(Boolean);
+  if (Array.isArray(x) && x.some((item) => isObject(item) && "x" in item)) throw new Error("try one example at a time");
   if (!isObject(x)) {
     if (Array.isArray(x) || known.length < fields.length) return;
     throw new Error(`this model takes named fields, such as {${JSON.stringify(known[0])}: …}`);
