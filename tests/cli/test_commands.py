@@ -161,6 +161,12 @@ def test_inspect_shows_columns_labels_and_bad_rows():
     ]
 
 
+def test_a_warning_names_a_column_with_no_header_as_ignore_does():
+    Path("bare.csv").write_text("".join(f"{'ab'[n % 2]},k{n},{n % 7}\n" for n in range(300)))
+    assert "the column '2' has a different value" in run("train bare.csv --label first --out bare").stderr
+    assert "different value" not in run("train bare.csv --label first --ignore 2 --out bare").stderr
+
+
 def test_inspect_groups_other_formats_by_field():
     Path("few.jsonl").write_text('{"x": {"u": {"a": 1, "b": 2}, "c": "red"}, "y": 1.5}\n{"x": {"u": {"a": 3}}, "y": 4}')
     lines = [line.split()[:4] for line in run("inspect few.jsonl").stdout.splitlines()]

@@ -92,6 +92,14 @@ def test_a_number_among_lone_texts_makes_no_column_or_field_of_its_own(service, 
     assert [field["name"] for field in ok(service.http.get(f"/models/{name}/profile"))["fields"]] == [""]
 
 
+def test_warnings_about_a_table_with_no_header_name_the_positions_that_options_take(service, name):
+    rows = (f"{'ab'[n % 2]},k{n},{n % 2 + n / 999},{n % 3 or 'B7'}\n" for n in range(300))
+    path = send(service, "f.csv", "".join(rows).encode())
+    for reply in (ok(service.http.get(path, params={"label": "1"})), outcome(service, path, model=name, label="1")):
+        named = {warning["kind"]: warning["detail"].split()[2] for warning in reply["warnings"]}
+        assert named == {"id_column": "'2'", "leak": "'3'", "mixed_column": "'4'"}
+
+
 def test_a_label_on_a_later_sheet_is_missed_with_the_cause(service):
     book, file = openpyxl.Workbook(), io.BytesIO()
     book.active.append(["Notes"])

@@ -115,7 +115,7 @@ def train(
     trained.model.save(out)
     if held_out:
         console.warn(held_out, (notice.detail for notice in held_out.notices if notice not in files.notices))
-    console.warn(files, (warning["detail"] for warning in trained.model.warnings))
+    console.warn(files, (warning["detail"] for warning in files.warnings(trained.model)))
     if trained.was_sorted:
         where = "" if ray is None else ", here and not on Ray"
         console.say(

@@ -167,6 +167,7 @@ def inspect(
         error.add_note(path)
         raise
     found.notices |= files.notices
-    found.notices |= dict.fromkeys(mixed_columns(found.vocabulary) + Fields(found.vocabulary).notices())
+    mixed = [found.schema.by_position(each) if found.schema else each for each in mixed_columns(found.vocabulary)]
+    found.notices |= dict.fromkeys(mixed + Fields(found.vocabulary).notices())
     found.notices |= dict.fromkeys(lists_as_classes(found.classes.labels * (not found.listed)))
     return found

@@ -172,6 +172,11 @@ class Files:
     def notice(self, notices: Iterable[Notice]) -> None:
         self.notices |= dict.fromkeys(islice(notices, max(MOST_NOTICES - len(self.notices), 0)))
 
+    def warnings(self, model: Model) -> list[Json]:
+        """Those of a model that has learned these files, with columns named as in the options."""
+        notices = (Notice(**warning) for warning in model.warnings)
+        return [(self._schema.by_position(notice) if self._schema else notice)._asdict() for notice in notices]
+
     def _read(self, number: int, reading: readers.Reading, model: Model) -> Iterator[Batch]:
         name, rows, is_frozen = self.name(number), 0, model.version and not self._taught
         self._taught |= not model.version

@@ -1,5 +1,6 @@
 """Which column is which, in a table of any format."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from passonce.state import Json
 from passonce_kernels.arrays import AS_CLASS, AS_FEATURE, AS_LABEL, AS_WEIGHT, IGNORED
 
 FEATURE_ROLES = (None, "category", "text")
+SUBJECT = re.compile(r"the columns? '\d*'( and '\d+')?")  # of a model's warning about its fields
 
 
 @dataclass(slots=True)
@@ -55,6 +57,16 @@ class Schema:
         if not self.headed and len(kept) == 1 and self.roles[kept[0]] != "category":
             return {kept[0]: ""}
         return {at: self.names[at] if self.headed else str(n) for n, at in enumerate(kept)}
+
+    def by_position(self, notice: Notice) -> Notice:
+        """With no header, a model's warning has its features' numbers, while `ignore=` takes the columns'."""
+        if self.headed or notice.kind not in ("id_column", "leak", "mixed_column"):
+            return notice
+        if not (subject := SUBJECT.match(notice.detail)):
+            return notice
+        positions = {f"'{name}'": f"'{self.names[at]}'" for at, name in self.features().items()}
+        renamed = " ".join(positions.get(word, word) for word in subject[0].split())
+        return Notice(notice.kind, renamed + notice.detail[subject.end() :])
 
     def used(self, reading: Reading) -> list[tuple[int, str, int]]:
         """The columns that are read: their places, their fields' names, and their roles as the kernels number them."""

@@ -78,7 +78,7 @@ class Job:
             await management.restore(self.models, self.name, snapshot)
             if sample := self.sample.batch():
                 await self.models.submit(self.name, events.Sampled(sample))
-            self.progress = _progress(model) | {"shuffled": trained.was_sorted, "warnings": model.warnings}
+            self.progress = _progress(model) | {"shuffled": trained.was_sorted, "warnings": self.files.warnings(model)}
             self.state = "done"
         except PassonceError as error:
             self._fail(str(error))

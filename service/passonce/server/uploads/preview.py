@@ -103,4 +103,4 @@ def _tried(path: str, options: Mapping[str, str], task: str | None) -> list[Json
         for batch in islice(files.batches(model), 1):
             first = batch.slice(0, TRIAL_ROWS)
             model.learn_batch(files.without(first, model.check(first)))
-    return [warning for warning in model.warnings if warning["kind"] in ("id_column", "leak")]
+    return [warning for warning in files.warnings(model) if warning["kind"] in ("id_column", "leak")]
