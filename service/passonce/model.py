@@ -173,7 +173,9 @@ class Model:
 
     @property
     def warnings(self) -> list[Json]:
+        fields = self.learner.fields  # a role may have been given after its field was learned
         unmet = [name for name in self.spec.columns or () if name not in self.met]
+        unmet = [name for name in unmet if not fields or fields.spelling(name) is None]
         own = self.notices + (never_met(unmet) if self.version and self.learner.input == "features" else [])
         return [notice._asdict() for notice in dict.fromkeys(own + self.learner.notices() + self.history.notices())]
 

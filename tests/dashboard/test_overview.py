@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.dashboard.using import button, colours, drag, expect_chart, predicted, press, tab
 from tests.examples import clicks
-from tests.processes import PASSONCE, until
+from tests.processes import PASSONCE, ok, until
 
 
 def verdicts(page):
@@ -39,6 +39,14 @@ def test_it_says_whether_a_model_is_good_and_still_good(page, service, name, vis
     expect(verdicts(page).last).to_have_text("Nothing")  # it has got over the drift
     page.get_by_text("All metrics").click()
     expect(page.locator(".metrics tr", has_text="Log loss")).to_be_visible()
+
+
+def test_a_warning_needs_nobody_once_its_column_is_left_out(page, service, name, visit):
+    service.learn(name, [row | {"x": row["x"] | {"order": f"k{n}"}} for n, row in enumerate(clicks(1000))])
+    visit()
+    expect(page.locator(".warnings:visible")).to_contain_text("so leave it out")
+    ok(service.http.patch(f"/models/{name}", json={"columns": {"order": "ignore"}}))
+    expect(verdicts(page).last).to_have_text("Nothing")
 
 
 def test_a_small_rise_of_the_loss_is_not_steady_if_it_ends_in_a_drift(page, service):
@@ -91,7 +99,6 @@ def test_a_threshold_is_dragged_and_saved(page, service, name, visit):
     before = float(verdicts(page).nth(1).inner_text()[:-1])
     expect(page.locator(".choice b")).to_have_text("Threshold 0.500")  # the one in use, and not the table's nearest
     assert abs(before - 100 * service.describe(name)["metrics"]["recall"]) < 2
-    assert not page.locator(".choice button").count()
     drag(page, 0.2)
     expect(page.get_by_role("slider")).to_have_attribute("aria-valuetext", re.compile(r"^0\.[12]"))
     assert float(verdicts(page).nth(1).inner_text()[:-1]) > before + 10

@@ -48,7 +48,7 @@ export function thresholdView() {
       summary: "Precision and recall by threshold",
     });
     const buttons = [
-      threshold !== inUse && h("button.primary", { onclick: () => save(model, threshold) }, "Save this threshold"),
+      h("button.primary", { onclick: () => save(model, threshold) }, "Save this threshold"),
       model.spec.threshold != null && button("Reset", () => save(model, (picked = null))),
     ];
     const status = note(words.whyFixed ?? `In use: ${figure(inUse)}.`, isBetween && " These figures are interpolated.");

@@ -69,10 +69,15 @@ export function trend(curve) {
   return { tone: "good", answer: rise < -least ? "Improving" : "Steady", detail };
 }
 
-/** A warning stays listed for ever. One of drift needs nobody once the model has long got over it. */
-export function isPast({ kind }, curve) {
+/** A warning stays listed for ever. It needs nobody once its column is left out, or its drift is long got over. */
+export function isPast({ kind, detail }, { columns, table_width }, curve) {
+  const isNamed = !table_width; // with no header, `columns` and the warnings count differently
+  if (isNamed && ["id_column", "leak", "mixed_column"].includes(kind))
+    return Object.entries(columns ?? {}).some(([name, role]) => role === "ignore" && isAbout(name, detail));
   return kind === "drift" && curve.drift.at(-1) < curve.examples.at(-1) - SETTLED && trend(curve).tone === "good";
 }
+
+const isAbout = (column, detail) => detail.startsWith(`the column '${column}'`);
 
 export function attention({ challengers }, warnings, { drift }) {
   const ahead = challengers.find(({ comparison }) => isAhead(comparison));

@@ -16,10 +16,10 @@ export function overview() {
   async function update(model) {
     const withCurve = async (each) => ({ ...each, curve: await get(pathOf(each.name, "curve")) });
     const [own, ...rivals] = await Promise.all([model, ...model.challengers.slice(0, MOST_RIVALS)].map(withCurve));
-    const open = model.warnings.filter((warning) => !isPast(warning, own.curve));
+    const open = model.warnings.filter((warning) => !isPast(warning, model.spec, own.curve));
     show(
       verdicts,
-      verdict("Is it good?", quality(model)),
+      verdict("Is it good?", quality({ ...model, warnings: open })),
       verdict("Is it still good?", trend(own.curve)),
       verdict("What needs you?", attention(model, open, own.curve)),
     );
