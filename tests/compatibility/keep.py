@@ -34,6 +34,8 @@ OWN_STREAMS = {"crf": streams.sentences, "dictionary": streams.signals, "convnet
 OWN_STREAMS |= {"reader": streams.strings}
 LARGE = ("convnet", "reader")  # megabytes, with the same parts at every stage: so one of each is kept
 
+KAFKA_POSITION = {"t": {"id": "AAAAAAAAAAAAAAAAAAAAAQ", "offsets": {"0": 5}, "last": {"0": [4, "0123456789abcdef"]}}}
+
 
 def teach(model, examples):
     model.learn_batch(readers.read(json.dumps(examples).encode(), model.reading()).batch)
@@ -108,11 +110,37 @@ def keep_data_folder(path):
     path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
 
 
+def keep_images_folder(path):
+    """The same for images from Kafka, with a challenger, and a sample."""
+    rows = stream_for(spec := SPECS["lasvm-images"], 12)
+    batch = readers.read(json.dumps(rows[:9]).encode(), Model(spec).reading()).batch
+    asked = readers.read(json.dumps({"id": "r1", "x": rows[9]["x"]}).encode(), teach(Model(spec), rows).reading()).batch
+    with tempfile.TemporaryDirectory() as folder, opened(Path(folder)) as store:
+        store.submit("rival", events.Create(spec | {"follows": "digits"})).result()
+        for event in [
+            events.Create(spec),
+            events.Sampled(batch.slice(0, 2)),
+            events.Streamed(
+                "kafka", KAFKA_POSITION, [events.Learn(batch.slice(0, 5), [events.Part(5, entry="t:0:4")])]
+            ),
+            events.Remember(asked, [{"y": None}], 4e9),
+            events.Checkpoint(),
+            events.Sampled(batch.slice(2, 5)),
+            events.Learn(batch.slice(5, 9), [events.Part(4)]),
+        ]:
+            store.submit("digits", event).result()
+        store.submit("rival", events.ResetComparison()).result()
+        shutil.copytree(folder, path, ignore=shutil.ignore_patterns("lock"))
+        expected = {name: outcome(store.hosted(name).model, rows[9:]) for name in store.names()}
+    path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+
+
 if __name__ == "__main__":
     (release := STORED / f"format-{FORMAT}").mkdir(parents=True, exist_ok=True)
     for name, spec in SPECS.items():
         for stage, count in [("warming", 10), ("settled", 2100)][: 1 if name in LARGE else 2]:
             if not (path := release / f"{name}-{stage}.passonce").exists():
                 keep_snapshot(path, spec, count)
-    if not (release / "data").exists():
-        keep_data_folder(release / "data")
+    for name, keep in ("data", keep_data_folder), ("images", keep_images_folder):
+        if not (release / name).exists():
+            keep(release / name)
