@@ -1,10 +1,13 @@
 """Real servers for the tests, on free loopback ports."""
 
+import os
 from contextlib import ExitStack
 
 import pytest
 
 from tests.processes import Broker, Service
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each worker's idle threads spin on the other's core
 
 
 @pytest.fixture(scope="session")

@@ -54,13 +54,14 @@ class Scheduler:
                 if len(self._watched) < WATCHED:  # so that it need not wait for the next round
                     self._watched.add(name)
 
-    def notices(self, name: str) -> list[Notice]:
-        """An outage is the broker's, and is in its health."""
+    def own_trouble(self, name: str) -> Exception | None:
+        """An outage is the broker's, and is in its health. It may be over before this stream is tried again."""
         trouble = self.troubles.get(name)
-        own = trouble and not isinstance(trouble, self.source.outages)
-        return self.source.notices(name) + (
-            [Notice("stream", f"its stream is not being read: {trouble}")] if own else []
-        )
+        return None if isinstance(trouble, self.source.outages) else trouble
+
+    def notices(self, name: str) -> list[Notice]:
+        own = [Notice("stream", f"its stream is not being read: {why}")] if (why := self.own_trouble(name)) else []
+        return self.source.notices(name) + own
 
     def wake(self, name: str) -> None:
         with self._guard:

@@ -202,7 +202,7 @@ class SharedLog:
         for ticket, (name, entry) in list(self._appended.items()):
             consumer = self.consumers[name]
             passed = rank(consumer.position) >= order(entry)  # it was skipped for a shared snapshot, or lost
-            if ticket not in self.tickets or passed or name in self.scheduler.troubles or not self.health.up:
+            if ticket not in self.tickets or passed or self.scheduler.own_trouble(name) or not self.health.up:
                 del self._appended[ticket]
                 if done := self.tickets.pop(ticket, None):
                     done.set_exception(Unavailable(f"this server could not follow the log to this request; {UNSURE}"))

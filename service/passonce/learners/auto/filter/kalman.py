@@ -92,11 +92,12 @@ class Kalman(Runner):
         run.beliefs["variance"][rows] += np.minimum(misses**2 / self.noise, 1e250)
 
     def curvature(self) -> float:
-        return float(self._block_precision()[0, 0])
+        covariance = self.posterior.covariances.mean(axis=0)
+        return float(np.linalg.solve(covariance + 1e-12 * np.eye(len(covariance)), np.eye(len(covariance), 1))[0, 0])
 
     def variances(self, block_slots: Ints, slots: int) -> Floats:
         """A weight's precision has grown by its feature's sum of squares, and the bias's by the count."""
-        precision = self._block_precision()
+        precision = np.linalg.pinv(self.posterior.covariances.mean(axis=0), hermitian=True)
         tail = self._tail(slots)["variance"].mean(axis=1)
         gained = np.where(tail > 0, _precision(tail), 0.0)
         gained[block_slots] = precision.diagonal() - precision[0] ** 2 / precision[0, 0]
@@ -163,9 +164,6 @@ class Kalman(Runner):
         )
         centring = restored(stored.part("centring"), CENTRING, outputs)
         self._hold(stored.array("means", np.float64, outputs, positions), covariances, tail, centring)
-
-    def _block_precision(self) -> Floats:
-        return np.linalg.pinv(self.posterior.covariances.mean(axis=0), hermitian=True)
 
     def _narrow_new_words(self, design: Design) -> None:
         if (words := design.word_slots[: design.examples["words_stop"][-1]]).size:
