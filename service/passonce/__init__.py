@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from passonce.model import Model
 
 __all__ = ["BadInput", "BadSnapshot", "Model", "PassonceError"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:
