@@ -130,7 +130,7 @@ def moves(count):
         yield (0, 1), (random.normal() * 10 ** random.uniform(-1, 3), 10 ** random.uniform(-3, 3)), False
 
 
-@pytest.mark.parametrize(("before", "after", "named"), moves(8))
+@pytest.mark.parametrize(("before", "after", "named"), [*moves(8)])
 def test_a_column_that_shifts_is_relearned(clean, before, after, named):
     (x, y), at = coins(32_000, 1), 20_000
     x[:at, 0], x[at:, 0] = before[0] + before[1] * x[:at, 0], after[0] + after[1] * x[at:, 0]

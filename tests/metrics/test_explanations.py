@@ -42,9 +42,9 @@ def test_a_linear_effect_is_weight_times_value(width):
     assert [each["effect"] for each in listed] == pytest.approx([0.5 * weights[each["feature"]] for each in listed])
 
 
-def test_words_are_named_and_empty_rows_have_nothing_to_list():
+def test_learned_words_are_named_and_empty_rows_have_nothing_to_list():
     model = Model()
     assert model.predict("a prize", explain=True) == {"y": None}
     model.learn(["win a free prize", "see you at a lunch"] * 20, ["spam", "ham"] * 20)
     worded, empty = model.predict(["that prize", ""], explain=True)
-    assert worded["explanation"][0]["feature"] == "prize" and empty["explanation"] == []
+    assert [each["feature"] for each in worded["explanation"]] == ["prize"] and empty["explanation"] == []

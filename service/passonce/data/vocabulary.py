@@ -104,6 +104,10 @@ class Vocabulary:
         """The rows by column, changing nothing."""
         return self._rows(*self._enter(self._with_zeros(x), self.mode))
 
+    def knows(self, x: Features) -> Flags:
+        """The entries that have a column."""
+        return self._enter(x, self.mode & FOLDING)[0].columns >= KINDS
+
     def doubted(self, x: Features) -> Indices | None:
         """None if the rows are as usual. Else each entry's column or why it has none, with `lacked` fields marked."""
         entries, found = self._enter(x, self.mode & FOLDING | DOUBTING)

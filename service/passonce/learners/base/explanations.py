@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from passonce.data.features import Features
+from passonce.data.vocabulary import Vocabulary
 from passonce.state import Json
-from passonce_kernels.arrays import Floats, Ints
+from passonce_kernels.arrays import Flags, Floats, Ints
 
 LISTED = 10
 SINGLY = 256  # features. Of more, groups are left out first, so that the work grows with a row and not with its square
@@ -18,12 +19,13 @@ Predict = Callable[[Features], Floats]
 Choose = Callable[[Floats], Ints]
 
 
-def explanations(x: Features, predict: Predict, choose: Choose, odds: bool) -> list[Json]:
-    """For each row, the features of largest effect on its chosen value; with `odds`, on that value's log odds.
+def explanations(x: Features, vocabulary: Vocabulary, predict: Predict, choose: Choose, odds: bool) -> list[Json]:
+    """For each row, the learned features of largest effect on its chosen value; with `odds`, on its log odds.
 
     Its `base` is what that value would be with no features at all.
     """
-    rows = [_explain(x.slice(row, row + 1), predict, choose, odds) for row in range(x.indptr.size - 1)]
+    each = (x.slice(row, row + 1) for row in range(x.indptr.size - 1))
+    rows = [_explain(row, vocabulary.knows(row), predict, choose, odds) for row in each]
     names = x.names.only(np.array([key for _, row in rows for key, _, _ in row], np.uint64)).as_dict()
     return [
         {"base": base, "explanation": [{"feature": names.get(k, str(k)), "value": v, "effect": e} for k, v, e in row]}
@@ -32,7 +34,7 @@ def explanations(x: Features, predict: Predict, choose: Choose, odds: bool) -> l
 
 
 def _explain(
-    row: Features, predict: Predict, choose: Choose, odds: bool
+    row: Features, known: Flags, predict: Predict, choose: Choose, odds: bool
 ) -> tuple[float, list[tuple[int, float, float]]]:
     whole = predict(row)
     best = int(choose(whole)[0])
@@ -42,8 +44,9 @@ def _explain(
         values = [predict(_without(row, groups[at : at + step])) for at in range(0, len(groups), step)]
         return _support(whole, best, odds) - _support(np.concatenate(values), best, odds)
 
-    suspects = np.flatnonzero(~np.isnan(row.values))
-    base = float(_support(predict(_without(row, [suspects])), best, odds)[0])
+    given = ~np.isnan(row.values)
+    base = float(_support(predict(_without(row, [np.flatnonzero(given)])), best, odds)[0])
+    suspects = np.flatnonzero(given & known)
     if not suspects.size:
         return base, []
     while suspects.size > SINGLY:

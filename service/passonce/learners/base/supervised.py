@@ -139,7 +139,8 @@ class Supervised(Learner):
             answer["quantiles"] = dict(zip(map(level_key, levels), row))
         if explain:
             odds = self.estimator.probabilistic and len(self.classes) > 1
-            for answer, explanation in zip(answers, explanations(batch.x, self._values, self.choices, odds)):
+            explained = explanations(batch.x, self.vocabulary, self._values, self.choices, odds)
+            for answer, explanation in zip(answers, explained):
                 answer |= explanation
         return answers
 

@@ -90,7 +90,8 @@ class Multilabel(Learner):
             given = sorted((c for c, chance in enumerate(row) if chance >= threshold), key=lambda c: -row[c])
             answers.append({"y": [labels[c] for c in given], "proba": dict(zip(keys, row))})
         if explain and labels:
-            for answer, explanation in zip(answers, explanations(batch.x, self._odds, _likeliest, False)):
+            explained = explanations(batch.x, self.vocabulary, self._odds, _likeliest, False)
+            for answer, explanation in zip(answers, explained):
                 answer |= explanation
         return answers
 
