@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from passonce.data.images import resized
+from passonce.data.inputs.images import resized
 from passonce.learners.reader.page import HEIGHT
 
 AMOUNT = r"[0-9]{1,3}\.[0-9]{2}"

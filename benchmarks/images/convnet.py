@@ -10,8 +10,8 @@ from benchmarks import report
 from benchmarks.images.digits import mnist
 from passonce import Model
 from passonce.data.batch import Batch, Labels
-from passonce.data.distortions import distorted
-from passonce.data.images import Images
+from passonce.data.inputs.distortions import distorted
+from passonce.data.inputs.images import Images
 from passonce.learners.convnet.estimator import PERIOD
 from passonce.learners.convnet.net import HIDDEN, MAPS, SIDES
 

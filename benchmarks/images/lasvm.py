@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks import report
 from benchmarks.images.digits import mnist
 from passonce import Model
-from passonce.data.distortions import distorted
-from passonce.data.images import Images
+from passonce.data.inputs.distortions import distorted
+from passonce.data.inputs.images import Images
 
 STEP, DOUBLINGS = 1000, [30_000 << n for n in range(9)]  # examples
 BUDGET = 400_000  # support vectors. The default would be full before 8.1 million, and evicting costs accuracy.

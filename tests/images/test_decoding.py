@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from passonce import Model, limits, readers
-from passonce.data.images import Images
+from passonce.data.inputs.images import Images
 from passonce.errors import BadInput, TooLarge
 from passonce_client.bodies import encode
 from passonce_client.values import plain

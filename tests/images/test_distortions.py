@@ -5,8 +5,8 @@ import pytest
 from scipy.interpolate import BSpline
 from scipy.ndimage import map_coordinates
 
-from passonce.data.distortions import distorted
-from passonce.data.images import Images
+from passonce.data.inputs.distortions import distorted
+from passonce.data.inputs.images import Images
 from passonce_kernels.images.distortions import DRAWS, ELASTIC, KNOTS, SHIFT, SLANT, STRETCH, TURN
 from passonce_kernels.random import splitmix64, uniform
 from tests.images.made_up import bars

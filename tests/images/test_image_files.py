@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from passonce import Model, training
-from passonce.data.distortions import distorted
-from passonce.data.images import Images
+from passonce.data.inputs.distortions import distorted
+from passonce.data.inputs.images import Images
 from passonce.errors import Unsupported
 from tests.cli.test_commands import run
 from tests.images.made_up import bars, idx, saved, url

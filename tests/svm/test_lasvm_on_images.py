@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from passonce import Model
-from passonce.data.images import Images
+from passonce.data.inputs.images import Images
 from passonce.errors import BadInput
 from passonce.learners.svm import images
 from tests.images.made_up import bars

@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from passonce.data.decisions import Decisions
-from passonce.data.features import Features
-from passonce.data.images import Images
-from passonce.data.offsets import join_flags
-from passonce.data.tokens import Tokens
+from passonce.data.inputs.decisions import Decisions
+from passonce.data.inputs.features import Features
+from passonce.data.inputs.images import Images
+from passonce.data.inputs.offsets import join_flags
+from passonce.data.inputs.tokens import Tokens
 from passonce.errors import BadInput
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Flags, Floats, Indices, Ints

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from passonce.data.batch import Notice
-from passonce.data.features import Features
+from passonce.data.inputs.features import Features
 from passonce.data.vocabulary import Vocabulary
 from passonce.errors import listed, shown
 from passonce.state import Json, grown

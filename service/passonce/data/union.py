@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from passonce.data.offsets import gather
+from passonce.data.inputs.offsets import gather
 from passonce.data.vocabulary import Vocabulary
 from passonce_kernels.arrays import CATEGORY, KIND_SHIFT, KINDS, SHARED, VALUE_CASE_BITS, Indices, Ints, Keys
 from passonce_kernels.data.entries import FOLDING

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from passonce.data.features import Features, Names
+from passonce.data.inputs.features import Features, Names
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import (
     CASE_BITS,

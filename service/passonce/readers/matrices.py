@@ -6,7 +6,7 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Labels
-from passonce.data.features import Features, Names
+from passonce.data.inputs.features import Features, Names
 from passonce.errors import BadInput, TooLarge
 from passonce.readers.reading import Parsed
 from passonce_kernels.parsing.naming import INDEX_DIGITS

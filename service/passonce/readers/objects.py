@@ -12,7 +12,7 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Labels
-from passonce.data.features import Features
+from passonce.data.inputs.features import Features
 from passonce.data.label_sets import storable
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers import matrices, text

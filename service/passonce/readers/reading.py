@@ -10,8 +10,8 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Input, Labels, Notice
-from passonce.data.features import Features
 from passonce.data.fields import Fields, never_met
+from passonce.data.inputs.features import Features
 from passonce.errors import BadInput, TooLarge, Unsupported, shown
 from passonce.readers.guesses import Guesses
 from passonce.spec import DateOrder, Decimal, Role, Spec

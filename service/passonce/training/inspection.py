@@ -10,8 +10,8 @@ import numpy as np
 from passonce import limits
 from passonce.data.batch import Batch, Label, Notice
 from passonce.data.classes import Classes, belies, task_of
-from passonce.data.features import Features
 from passonce.data.fields import Fields
+from passonce.data.inputs.features import Features
 from passonce.data.label_sets import has_lists, items_of
 from passonce.data.vocabulary import Vocabulary
 from passonce.errors import BadInput, PassonceError

@@ -5,7 +5,7 @@ import numpy as np
 from passonce import limits
 from passonce.data.batch import Batch
 from passonce.data.classes import Classes, label_faults, quantities
-from passonce.data.features import Features
+from passonce.data.inputs.features import Features
 from passonce.data.label_sets import has_lists
 from passonce.model import Model
 from passonce_kernels.arrays import DATES, HOLDS, KIND_SHIFT, NUMBER, Floats

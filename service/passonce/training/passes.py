@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from passonce.data.batch import Batch
-from passonce.data.distortions import distorted
+from passonce.data.inputs.distortions import distorted
 from passonce.errors import BadInput
 from passonce.model import Model
 from passonce.state import Json

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from passonce.data.offsets import gather
+from passonce.data.inputs.offsets import gather
 from passonce.data.warmup import Examples
 from passonce.learners.base.structured import fields_of, restored, widened, within
 from passonce.state import State, Stored, grown

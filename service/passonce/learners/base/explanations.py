@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from passonce.data.features import Features
+from passonce.data.inputs.features import Features
 from passonce.data.vocabulary import Vocabulary
 from passonce.state import Json
 from passonce_kernels.arrays import Flags, Floats, Ints

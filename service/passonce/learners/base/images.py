@@ -10,7 +10,7 @@ import numpy as np
 from passonce import limits
 from passonce.data.batch import Batch, Faults, Notice
 from passonce.data.classes import Classes, faults_at, label_faults
-from passonce.data.images import Images, image_field
+from passonce.data.inputs.images import Images, image_field
 from passonce.errors import BadInput
 from passonce.learners.base.answers import answers_of, values_of
 from passonce.learners.base.protocol import NEVER, Guess, Learner, Scorer, Served

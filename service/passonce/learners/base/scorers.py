@@ -8,7 +8,7 @@ import numpy as np
 from passonce import limits
 from passonce.data.batch import Batch, Notice
 from passonce.data.classes import Classes, label_faults, quantities
-from passonce.data.features import Features
+from passonce.data.inputs.features import Features
 from passonce.errors import shown
 from passonce.learners.base.intervals import HIGH, LOW, with_coverage
 from passonce.learners.base.protocol import Guess, Scorer

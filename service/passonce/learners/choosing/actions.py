@@ -3,8 +3,8 @@
 import numpy as np
 
 from passonce import limits
-from passonce.data.decisions import FIRST_ACTIONS, Decisions
-from passonce.data.features import Features
+from passonce.data.inputs.decisions import FIRST_ACTIONS, Decisions
+from passonce.data.inputs.features import Features
 from passonce.state import State, Stored
 
 

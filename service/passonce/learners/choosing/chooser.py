@@ -8,8 +8,8 @@ import numpy as np
 from passonce import limits
 from passonce.data.batch import Batch, Faults, Notice
 from passonce.data.classes import faults_at
-from passonce.data.decisions import FIRST_ACTIONS, ONLY_CHOSEN, Decisions
 from passonce.data.fields import Fields
+from passonce.data.inputs.decisions import FIRST_ACTIONS, ONLY_CHOSEN, Decisions
 from passonce.data.vocabulary import Vocabulary
 from passonce.errors import BadInput, TooLarge
 from passonce.learners import CHOOSERS

@@ -7,7 +7,7 @@ is asked only while that is clearly above nothing.
 import numpy as np
 
 from passonce.data.fields import Fields
-from passonce.data.offsets import gather
+from passonce.data.inputs.offsets import gather
 from passonce.data.warmup import Examples
 from passonce.learners.auto.estimator import Auto
 from passonce.spec import Spec

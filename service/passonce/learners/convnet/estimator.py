@@ -8,7 +8,7 @@ Kept images also join the steps of a stream that is sorted by class, which would
 import numpy as np
 
 from passonce.data.batch import Notice
-from passonce.data.images import Images
+from passonce.data.inputs.images import Images
 from passonce.learners.base.images import ImageEstimator
 from passonce.learners.base.protocol import Guess
 from passonce.learners.convnet.kept import HEAVIEST, SIDE, Kept, Labelled

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from passonce.data.tokens import Tokens
+from passonce.data.inputs.tokens import Tokens
 from passonce.learners.base.explanations import LISTED
 from passonce.learners.crf.lexicon import Lexicon
 from passonce.learners.crf.tags import TagSet

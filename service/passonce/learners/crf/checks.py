@@ -4,7 +4,7 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Faults
-from passonce.data.tokens import Tokens
+from passonce.data.inputs.tokens import Tokens
 from passonce.errors import shown
 from passonce.learners.crf.tags import TagSet
 

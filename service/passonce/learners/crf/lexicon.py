@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from passonce import limits
-from passonce.data.tokens import Tokens
+from passonce.data.inputs.tokens import Tokens
 from passonce.learners.crf.templates import Templates
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import Indices, Ints

@@ -7,7 +7,7 @@ import numpy as np
 import xxhash
 
 from passonce import limits
-from passonce.data.tokens import Tokens
+from passonce.data.inputs.tokens import Tokens
 from passonce.errors import BadInput, shown
 from passonce.learners.crf.alphabet import alphabet
 from passonce_kernels.arrays import Ints, Keys

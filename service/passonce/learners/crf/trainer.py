@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from passonce.data.offsets import join_offsets
+from passonce.data.inputs.offsets import join_offsets
 from passonce.state import State, Stored, grown
 from passonce_kernels.arrays import Indices, Singles
 from passonce_kernels.crf import confidence

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from passonce.data.batch import Batch, Faults
-from passonce.data.features import Features
+from passonce.data.inputs.features import Features
 from passonce.data.names import natural
 from passonce.errors import BadInput, shown
 from passonce.state import Json, State, Stored

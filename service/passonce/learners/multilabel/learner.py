@@ -8,8 +8,8 @@ import numpy as np
 from passonce import limits
 from passonce.data.batch import Batch, Faults, Notice
 from passonce.data.classes import Classes
-from passonce.data.features import Features
 from passonce.data.fields import Fields
+from passonce.data.inputs.features import Features
 from passonce.data.label_sets import Sets
 from passonce.data.vocabulary import Vocabulary
 from passonce.errors import BadInput, listed

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from passonce import limits
 from passonce.data.batch import Batch, Faults, Label
-from passonce.data.images import image_field
+from passonce.data.inputs.images import image_field
 from passonce.errors import BadInput, shown
 from passonce.learners.base.protocol import Learner, Scorer, Served
 from passonce.learners.convnet.estimator import EASY, EASY_SHARE, MOST_WEIGHT

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from passonce.data.images import resized
+from passonce.data.inputs.images import resized
 from passonce.learners.convnet.net import STRIDE, WINDOW
 from passonce_kernels.arrays import Bytes, Flags, Floats, Singles
 from passonce_kernels.reader.layout import blots, lines, rules, runs

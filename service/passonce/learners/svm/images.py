@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from passonce.data.images import Images
+from passonce.data.inputs.images import Images
 from passonce.learners.base.images import ImageEstimator
 from passonce.learners.base.protocol import Guess
 from passonce.learners.svm.estimator import no_export, worth_asking

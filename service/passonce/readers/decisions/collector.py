@@ -8,8 +8,8 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Labels
-from passonce.data.decisions import ALL_OFFERED, Decisions
-from passonce.data.features import Features
+from passonce.data.inputs.decisions import ALL_OFFERED, Decisions
+from passonce.data.inputs.features import Features
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers import text
 from passonce.readers.guesses import Guesses

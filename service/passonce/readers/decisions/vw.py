@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from passonce import limits
-from passonce.data.decisions import ALL_OFFERED, FIRST_ACTIONS
+from passonce.data.inputs.decisions import ALL_OFFERED, FIRST_ACTIONS
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers import splitting
 from passonce.readers.decisions.collector import NAME, Collector, Decision, check_count, checked_probability

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce.data.batch import Batch, Labels, Notice
-from passonce.data.images import Images
+from passonce.data.inputs.images import Images
 from passonce.errors import BadInput, shown
 from passonce.readers.images.decoding import Decoder
 from passonce.readers.objects import checked_label

@@ -7,7 +7,7 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Labels
-from passonce.data.tokens import Tokens
+from passonce.data.inputs.tokens import Tokens
 from passonce.errors import BadInput, TooLarge, shown
 from passonce.readers.reading import Parsed, Reading
 from passonce.readers.records import NOT_UTF8, Refusals

@@ -12,7 +12,7 @@ import numpy as np
 
 from passonce import limits
 from passonce.data.batch import Batch, Labels
-from passonce.data.features import Features, Names
+from passonce.data.inputs.features import Features, Names
 from passonce.data.label_sets import as_lists, has_lists, storable
 from passonce.errors import BadInput, TooLarge, Unsupported
 from passonce.readers.reading import REASONS, TABLES, Parsed, Reading, too_large

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from passonce.data.decisions import Decisions
+from passonce.data.inputs.decisions import Decisions
 from passonce.data.names import natural
 from passonce.readers.decisions.collector import NAME
 from passonce.server.profiles import effects

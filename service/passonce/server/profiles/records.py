@@ -9,9 +9,9 @@ import msgspec
 from PIL import Image
 
 from passonce import readers
-from passonce.data.features import Features
-from passonce.data.images import Images
-from passonce.data.tokens import Tokens
+from passonce.data.inputs.features import Features
+from passonce.data.inputs.images import Images
+from passonce.data.inputs.tokens import Tokens
 from passonce.training.inspection import moment
 from passonce_client.values import plain
 from passonce_kernels.arrays import CATEGORY, KIND_SHIFT, WORD

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from passonce import readers
-from passonce.data.features import Features
 from passonce.data.fields import MOST_LISTED
+from passonce.data.inputs.features import Features
 from passonce.data.vocabulary import Vocabulary
 from passonce.learners.base.supervised import Supervised
 from passonce.server.profiles.records import Paths, Record, records_of, value_of

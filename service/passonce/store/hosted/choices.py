@@ -7,7 +7,7 @@ import numpy as np
 import xxhash
 
 from passonce.data.batch import Batch, Labels
-from passonce.data.decisions import Decisions
+from passonce.data.inputs.decisions import Decisions
 from passonce.errors import Conflict, shown
 from passonce.state import Json
 from passonce.store.events import Decide

@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from passonce import limits
-from passonce.data.images import picture_of
+from passonce.data.inputs.images import picture_of
 from passonce.errors import BadInput
 from passonce.readers.images.collector import Found
 from passonce.readers.images.decoding import Decoder

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from passonce.data.features import Features
-from passonce.data.offsets import gather, join_offsets
+from passonce.data.inputs.features import Features
+from passonce.data.inputs.offsets import gather, join_offsets
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Floats, Ints
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from passonce.data.offsets import join_offsets
+from passonce.data.inputs.offsets import join_offsets
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import Bytes, Indices, Ints
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from passonce.data.images import Images
+from passonce.data.inputs.images import Images
 from passonce_kernels.images import distortions
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from passonce.data.offsets import gather, join_offsets
+from passonce.data.inputs.offsets import gather, join_offsets
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Bytes, Ints
 

@@ -1,0 +1,1 @@
+"""The kinds of `x` that a batch can hold."""
