@@ -1,14 +1,14 @@
 """The operations on four entries at a time, against NumPy's indexing."""
 
-import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from passonce_kernels.compiler import sparse_simd
+from passonce_kernels.compiler.jit import step
 
 
-@numba.njit
+@step
 def exercise(table, rows, x, out):
     firsts, seconds = sparse_simd.gather(table, rows, 1, 1)
     sparse_simd.store(out, 0, sparse_simd.magnitudes(firsts))

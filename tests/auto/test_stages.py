@@ -32,6 +32,7 @@ from passonce_kernels.auto.filter.margins import margins_under
 from passonce_kernels.auto.filter.race import STANDING, judge
 from passonce_kernels.auto.labels import LABEL
 from passonce_kernels.auto.trackers import TRACKER, corrections, track
+from passonce_kernels.compiler.jit import step
 from tests.auto import twins
 
 TASKS = pytest.mark.parametrize("classes", [0, 2, 4], ids=["regression", "binary", "multiclass"])
@@ -279,11 +280,16 @@ def test_the_projection_finds_the_strong_directions_and_splits_a_row_by_them():
     assert_allclose(dense(design, "tail", tail.shape[1]), tail, atol=1e-9)
 
 
+@step
+def standardise_and_follow(numbers, samples, x):
+    z = scaling.standardise(numbers[0], x)
+    scaling.follow(numbers[0], samples, x, z)
+    return z
+
+
 def followed(number, values):
     samples = np.zeros((2, scaling.SAMPLES))
-    for x in values:
-        yield (z := scaling.standardise(number, x))
-        scaling.follow(number, samples, x, z)
+    return (standardise_and_follow(number.base, samples, x) for x in values)
 
 
 def test_scaling_matches_its_twin():

@@ -1,4 +1,4 @@
-"""The cache and the subroutines build on private names of numba's. These tests fail when it changes them."""
+"""The backend builds on private names of numba's. These tests fail when it changes them."""
 
 import logging
 import os
@@ -8,24 +8,26 @@ import subprocess
 import sys
 import time
 
-import numba
 import pytest
 
 from passonce import precompile
-from passonce_kernels.compiler import cache, subroutines
-from passonce_kernels.compiler.jit import NotCached, cached_only, kernel, step
+from passonce_kernels.compiler import cache
+from passonce_kernels.compiler.backend import subroutines
+from passonce_kernels.compiler.jit import NotCached, cached_only, kernel, routine, step
+from passonce_kernels.compiler.signatures import signature
 
 CALLER = "from passonce_kernels.callee import answer, step\n@step\ndef ask():\n    return answer() + {}"
 CALLEE = "from passonce_kernels.compiler.jit import step\n@step\ndef answer():\n    return {}"
 PROGRAM = """
+import sys
 from passonce_kernels.caller import ask
-print(ask(), len(ask.stats.cache_hits))
+print(ask(), int("numba" not in sys.modules))
 """
 
 
 @pytest.fixture
 def run(tmp_path):
-    """The sum of two numbers, and whether its caller came from the cache."""
+    """The sum of two numbers, and whether its caller came from the cache, with no import of numba."""
     package = shutil.copytree(cache.PACKAGE, tmp_path / "passonce_kernels", ignore=shutil.ignore_patterns("*.pyc"))
 
     def run(in_caller, in_callee, program=PROGRAM):
@@ -74,9 +76,9 @@ def test_a_subroutine_is_typed_once_and_assembled_only_in_its_kernel(monkeypatch
         own = getattr(subroutines._Unassembled, name)
         monkeypatch.setattr(subroutines._Unassembled, name, lambda self, own=own: skipped.append(own) or own(self))
     monkeypatch.setenv("PASSONCE_CACHE", str(tmp_path))
-    square = subroutines.part(lambda number: number * number)
+    square = routine(lambda number: number * number)
     assert kernel(lambda: square(3) + square(4))() == 25
-    assert len(skipped) == len(set(skipped)) == 2
+    assert len(skipped) == 2 * len(set(skipped)) == 4  # the kernel is a subroutine of its entry
 
 
 def test_a_first_use_says_that_it_compiles_and_a_later_one_does_not(monkeypatch, tmp_path, caplog):
@@ -98,7 +100,8 @@ def test_a_process_that_is_stuck_compiling_holds_up_another_only_for_a_while(mon
     monkeypatch.setattr(cache, "PATIENCE", 0.3)
     negate = step(lambda number: -number)
     hold = "import fcntl, sys; fcntl.lockf(file := open(sys.argv[1], 'a'), fcntl.LOCK_EX); print(flush=True); input()"
-    command = [sys.executable, "-c", hold, f"{negate._cache._path((numba.int64,))}.lock"]
+    symbol = cache.symbol_for(negate.name, negate.sources, signature((2,)))
+    command = [sys.executable, "-c", hold, f"{tmp_path}/{symbol}.lock"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
         start = time.monotonic()
@@ -122,10 +125,9 @@ def test_helpers_fill_the_cache_and_tell_of_their_progress(monkeypatch, tmp_path
 
 def test_the_first_answer_needs_no_kernel_but_those_that_are_compiled_first():
     program = """if True:
-        import gc
         from passonce import Model, precompile
-        from passonce_kernels.compiler.jit import _Kernel
-        count = lambda: sum(len(each.overloads) for each in gc.get_objects() if type(each) is _Kernel)
+        from passonce_kernels.compiler import linker
+        count = lambda: len(linker._addresses)
         precompile.prepare(precompile.FIRST_ANSWER, "the first answer")
         before, model = count(), Model()
         model.learn(["win a free prize", "see you at lunch"], ["spam", "ham"])

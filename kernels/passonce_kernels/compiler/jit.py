@@ -8,16 +8,13 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import CPUDispatcher
-
-from passonce_kernels.compiler.cache import SourceCache
-from passonce_kernels.compiler.pipeline import pipeline
-from passonce_kernels.compiler.subroutines import subroutine_type
+from passonce_kernels.compiler import cache
+from passonce_kernels.compiler.deferred import entry, subroutines
+from passonce_kernels.compiler.linker import Code, linked
+from passonce_kernels.compiler.signatures import signature
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 REPORT_SECONDS = 5.0
 
 log = logging.getLogger("passonce.compiler")
@@ -53,26 +50,41 @@ def cached_only() -> Iterator[None]:
         _may_compile.reset(token)
 
 
-class _Kernel(CPUDispatcher):
-    """Called from Python, it is machine code of its own, kept in the cache. To other kernels it is a subroutine."""
+class _Kernel(functools.partial[Any]):
+    """Called from Python, it is machine code of its own, kept in the cache. To other kernels it is a subroutine.
+
+    A `partial` calls its `func` with no Python in between. That is the code for the newest signature, which passes
+    other arguments to the one before it, and so on back to `_learn_signature`.
+    """
 
     reported = -REPORT_SECONDS  # when the user was last told of any
 
+    def __new__(cls, function: Callable[..., Any], allocates: bool, inlined: bool) -> "_Kernel":
+        self = super().__new__(cls, lambda *arguments: self._learn_signature(arguments))
+        return self
+
     def __init__(self, function: Callable[..., Any], allocates: bool, inlined: bool) -> None:
-        super().__init__(function, targetoptions=OPTIONS | {"_nrt": allocates}, pipeline_class=pipeline(allocates))
-        self._cache, self.allocates, self.inlined = SourceCache(function), allocates, inlined
+        self.function, self.allocates, self.inlined = function, allocates, inlined
+        self.name = f"{function.__module__}.{function.__qualname__}"
+        self.sources = cache.sources_digest(function.__code__.co_filename)  # now, before an upgrade replaces them
 
     @functools.cached_property
     def _numba_type_(self) -> Any:
-        return subroutine_type(self.py_func, self.inlined, self.allocates)
+        return subroutines.subroutine_type(self.function, self.inlined, self.allocates)
 
-    def compile(self, sig: Any) -> Any:
-        if self._cache.holds(sig):
-            return super().compile(sig)
+    def _learn_signature(self, arguments: tuple[Any, ...]) -> Any:
+        symbol = cache.symbol_for(self.name, self.sources, signature(arguments))
+        function = linked(cache.read(symbol) or self._compile(symbol, arguments), arguments, self.func)
+        self.__setstate__((function, (), None, vars(self)))  # type: ignore[attr-defined]
+        return function(*arguments)
+
+    def _compile(self, symbol: str, arguments: tuple[Any, ...]) -> Code:
         if not _may_compile.get():
-            raise NotCached(self.__name__)
+            raise NotCached(self.name)
         if time.monotonic() - _Kernel.reported >= REPORT_SECONDS:
-            _Kernel.reported, name = time.monotonic(), f"{self.__module__.partition('.')[2]}.{self.__name__}"
+            _Kernel.reported, name = time.monotonic(), self.name.partition(".")[2]
             log.warning("compiling %s, once for this machine; `passonce compile` does it all in advance", name)
-        with global_compiler_lock, self._cache.locked(sig):
-            return super().compile(sig)
+        with entry.global_compiler_lock, cache.locked(symbol):
+            if (code := cache.read(symbol)) is None:
+                cache.write(code := entry.compiled(self.function, self.allocates, arguments, symbol))
+        return code

@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic
+from passonce_kernels.compiler.deferred import intrinsic, ir, types
 
 
 @intrinsic
@@ -18,7 +15,7 @@ def prefetch(_: Any, array: Any, item: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
         address = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
         read, keep_close, is_data = number(0), number(3), number(1)
-        function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         builder.call(function, [address, read, keep_close, is_data])
 
     return types.void(array, types.int64), emit

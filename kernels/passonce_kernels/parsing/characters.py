@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.octets import U, decode, encode, is_digit, load_word
 from passonce_kernels.parsing.questions import FILL, ask
 from passonce_kernels.parsing.state import CHARACTERS, Parser
@@ -13,7 +13,7 @@ IDEOGRAPHS_END = 0x40000  # planes 2 and 3, just past the table, are all Chinese
 FINAL_SIGMA, UNDERSCORE, SMALL_E_ACUTE = map(ord, "ς_é")
 
 
-@inlined
+@step
 def character_at(parser: Parser, at: int) -> tuple[int, int, int]:
     """The code point here, its entry, and where the next starts. The table holds only ASCII until more is needed."""
     code, length = np.int64(parser.text[U(at)]), 1
@@ -26,7 +26,7 @@ def character_at(parser: Parser, at: int) -> tuple[int, int, int]:
     return code, np.int64(parser.characters[U(code)]), at + max(length, 1)
 
 
-@part
+@routine
 def fold_case(parser: Parser, start: int, end: int, out: int) -> tuple[int, int]:
     """Copy `text[start:end]` to `text[out:]`, with words as people type them in lower case. Others may be ids.
 
@@ -44,7 +44,7 @@ def fold_case(parser: Parser, start: int, end: int, out: int) -> tuple[int, int]
     return out, capitals if capitals < 2 else 3 if smalls else 2
 
 
-@inlined
+@step
 def _word(parser: Parser, at: int, end: int) -> tuple[int, bool]:
     """Where the word ends, past its blank; and whether it has no digit, and is in lower, upper or title case."""
     is_typed, capitals, smalls, letter = True, 0, 0, PUNCTUATION

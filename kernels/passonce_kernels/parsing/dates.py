@@ -3,7 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import CATEGORY, DATES, NUMBER
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.naming import DERIVED, add_named, extend
 from passonce_kernels.parsing.octets import (
     COLON,
@@ -28,7 +28,7 @@ T, Z = b"TZ"
 INVALID = 10**6  # larger than any field
 
 
-@part
+@routine
 def add_derived(parser: Parser, kind: int, name: np.uint64, value: float) -> None:
     """Add a number or a numbered category computed from the field being read."""
     at = parser.name_end
@@ -40,7 +40,7 @@ def add_derived(parser: Parser, kind: int, name: np.uint64, value: float) -> Non
     add_named(parser, kind, extend(parser, parser.path, at + 1, end, DERIVED), end, value)
 
 
-@inlined
+@step
 def add_date(parser: Parser, end: int) -> bool:
     """Add the features of the value if it is a date, a time or both. Categories go by the clock as written."""
     text, start = parser.text, parser.name_end + 1
@@ -48,7 +48,7 @@ def add_date(parser: Parser, end: int) -> bool:
     return is_shaped and 5 <= end - start <= 40 and _add_date(parser, start, end)
 
 
-@part
+@routine
 def _add_date(parser: Parser, start: int, end: int) -> bool:
     text, parser.holds = parser.text, DATES
     store_word(text, end, U(0))
@@ -75,13 +75,13 @@ def _add_date(parser: Parser, start: int, end: int) -> bool:
     return True
 
 
-@part
+@routine
 def _pair(parser: Parser, at: int) -> int:
     tens, units = np.int64(parser.text[U(at)]), np.int64(parser.text[U(at + 1)])
     return 10 * (tens - ZERO) + units - ZERO if is_digit(tens) & is_digit(units) else INVALID
 
 
-@inlined
+@step
 def _date(parser: Parser, at: int) -> tuple[int, int]:
     """YYYY-MM-DD as days since 2000 began, and its month; 0 for that if there is no such date."""
     year, month, day = 100 * _pair(parser, at) + _pair(parser, at + 2), _pair(parser, at + 5), _pair(parser, at + 8)
@@ -90,14 +90,14 @@ def _date(parser: Parser, at: int) -> tuple[int, int]:
     return days, month * (valid & (days < _days_before(year, month + 1)))
 
 
-@part
+@routine
 def _days_before(year: int, month: int) -> int:
     """Counting years from March puts the leap day last, and gives months lengths that repeat every five."""
     year, month = year - (month < 3), (month + 9) % 12
     return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 - 730_425
 
 
-@part
+@routine
 def _time(parser: Parser, at: int, end: int) -> tuple[float, int]:
     """HH:MM[:SS[.fff]][Z|+HH[[:]MM]] as seconds since midnight, or -1; and the zone's offset in seconds."""
     text = parser.text

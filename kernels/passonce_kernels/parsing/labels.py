@@ -3,7 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
-from passonce_kernels.compiler.subroutines import part
+from passonce_kernels.compiler.jit import routine
 from passonce_kernels.parsing.naming import ROOT, VALUE, extend
 from passonce_kernels.parsing.octets import MINUS, U
 from passonce_kernels.parsing.spellings import digits_end
@@ -15,14 +15,14 @@ FALSE_LABEL, TRUE_LABEL, WHOLE_LABEL, LIST_LABEL = 0xF8, 0xF9, 0xFA, 0xFB
 EXACT_WHOLES = 2.0**53  # from here on, a float cannot tell neighbours apart
 
 
-@part
+@routine
 def is_whole(parser: Parser, end: int) -> bool:
     """Whether the value is spelled with digits alone, after any minus."""
     first = parser.name_end + 1 + (parser.text[U(parser.name_end + 1)] == MINUS)
     return first < end and digits_end(parser, first, end) == end
 
 
-@part
+@routine
 def set_numeric_label(parser: Parser, value: float, end: int) -> bool:
     if EXACT_WHOLES <= abs(value) < 1e40 and is_whole(parser, end):
         parser.text[U(end)] = WHOLE_LABEL
@@ -31,7 +31,7 @@ def set_numeric_label(parser: Parser, value: float, end: int) -> bool:
     return abs(value) < np.inf
 
 
-@part
+@routine
 def set_label(parser: Parser, end: int, truth: float) -> bool:
     """The label is the value's text, or if that is empty a boolean. Returns whether it is fit to be one."""
     start = parser.name_end + 1
@@ -50,7 +50,7 @@ def set_label(parser: Parser, end: int, truth: float) -> bool:
     return True
 
 
-@part
+@routine
 def set_listed_label(data: Bytes, start: int, stop: int, parser: Parser) -> bool:
     """The label is the list that `data[start:stop]` spells. Returns whether it is short enough."""
     out = parser.label_ends[U(parser.labels)]
@@ -64,14 +64,14 @@ def set_listed_label(data: Bytes, start: int, stop: int, parser: Parser) -> bool
     return True
 
 
-@part
+@routine
 def set_id(parser: Parser, end: int) -> bool:
     stop = _copy(parser, parser.name_end + 1, end, parser.id_text, parser.id_ends[U(parser.rows)])
     parser.id_ends[U(parser.rows + 1)] = stop
     return stop >= 0
 
 
-@part
+@routine
 def _copy(parser: Parser, start: int, end: int, target: Bytes, out: int) -> int:
     """Returns where the copy ends; -1 if the text is too long, or holds half of a surrogate pair."""
     characters, previous = 0, 0

@@ -9,8 +9,7 @@ Unless values are exact, a step is hashed in lower case, and the case that it ca
 import numpy as np
 
 from passonce_kernels.arrays import CASE_BITS, HOLDS, KIND_SHIFT, LENGTH, NUMBER, NUMBERS, ROLE, VALUE_CASE_BITS
-from passonce_kernels.compiler.jit import kernel
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import kernel, routine, step
 from passonce_kernels.parsing.characters import fold_case
 from passonce_kernels.parsing.octets import (
     COLON,
@@ -34,7 +33,7 @@ NAME_CASES = 2 ** (CASE_BITS - VALUE_CASE_BITS) - 1
 CAPITAL_A, CAPITAL_Z = b"AZ"
 
 
-@inlined
+@step
 def _hashed(parser: Parser, path: np.uint64, start: int, end: int, step: int) -> tuple[np.uint64, np.uint64]:
     """Also gives marks, unless the text is ASCII with no capital."""
     marks = U(0)
@@ -45,13 +44,13 @@ def _hashed(parser: Parser, path: np.uint64, start: int, end: int, step: int) ->
     return splitmix64(path ^ (word | U(step) << U(8 * (end - start)))), marks | bytes_within(word, CAPITAL_A, CAPITAL_Z)
 
 
-@inlined
+@step
 def extend(parser: Parser, path: np.uint64, start: int, end: int, step: int) -> np.uint64:
     """The hash of `path` followed by `text[start:end]`."""
     return _hashed(parser, path, start, end, step)[0]
 
 
-@inlined
+@step
 def extend_folded(parser: Parser, path: np.uint64, start: int, end: int, step: int) -> tuple[np.uint64, np.uint64]:
     """The same for the text in lower case; and the case that it has, from 0 to 3."""
     spelled, marks = _hashed(parser, path, start, end, step)
@@ -63,7 +62,7 @@ def extend_folded(parser: Parser, path: np.uint64, start: int, end: int, step: i
     return parser.recent_folds[slot, 1], parser.recent_folds[slot, 2]
 
 
-@part
+@routine
 def _fold(parser: Parser, spelled: np.uint64, path: np.uint64, start: int, end: int, step: int) -> None:
     slot, spare = spelled & U(FOLDS_RECALLED - 1), end + 8
     stop, case = fold_case(parser, start, end, spare)
@@ -71,7 +70,7 @@ def _fold(parser: Parser, spelled: np.uint64, path: np.uint64, start: int, end: 
     parser.recent_folds[slot, 1] = extend(parser, path, spare, stop, step)
 
 
-@inlined
+@step
 def name_field(parser: Parser, path: np.uint64, case: np.uint64, start: int, end: int) -> None:
     """Make `text[start:end]`, within the field that has this path and case, the field being read."""
     parser.path, own = extend_folded(parser, path, start, end, FIELD)
@@ -85,12 +84,12 @@ def hash_name(parsers: Parsers, end: int) -> None:
     name_field(parsers[0], parsers[0].path, parsers[0].case, 0, end)
 
 
-@inlined
+@step
 def _key(parser: Parser, kind: int, hashed: np.uint64) -> np.uint64:
     return (U(kind) << U(KIND_SHIFT) | hashed >> U(64 - KIND_SHIFT)) ^ parser.case << U(VALUE_CASE_BITS)
 
 
-@part
+@routine
 def add_named(parser: Parser, kind: int, hashed: np.uint64, end: int, value: float) -> None:
     """Add the feature that `text[:end]` spells, and list its name unless that was done lately."""
     key = _key(parser, kind, hashed)
@@ -100,7 +99,7 @@ def add_named(parser: Parser, kind: int, hashed: np.uint64, end: int, value: flo
         _list_name(parser, key, end)
 
 
-@part
+@routine
 def _list_name(parser: Parser, key: np.uint64, end: int) -> None:
     """A field is known by the key that a number in it has."""
     start, n, index = np.int64((parser.text[0] == DOT) | (parser.text[0] == COLON)), U(parser.named), _index(parser)
@@ -113,7 +112,7 @@ def _list_name(parser: Parser, key: np.uint64, end: int) -> None:
     parser.named, parser.name_ends[n + U(1)] = parser.named + 1, out + length
 
 
-@inlined
+@step
 def _index(parser: Parser) -> int:
     """An outermost name that is a whole number, written the usual way, is an INDEX: its own key. -1 for any other."""
     text, end, index, at = parser.text, parser.name_end, 0, 1
@@ -124,7 +123,7 @@ def _index(parser: Parser) -> int:
     return index if at == end else -1
 
 
-@part
+@routine
 def add_number(parser: Parser, value: float) -> None:
     """A number that is x itself is its feature 0."""
     index, parser.holds = _index(parser) if parser.name_end else 0, NUMBERS

@@ -3,13 +3,10 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from passonce_kernels.arrays import Bytes
-from passonce_kernels.compiler.simd import address
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.deferred import intrinsic, ir, types, vectors
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.octets import (
     DOT,
     EACH,
@@ -36,7 +33,14 @@ EXACT_POWERS = np.array([float(10**n) for n in range(23)])
 REACH = 280  # powers of ten within which no product is near overflow or underflow
 DECISIVE_DIGITS = 800  # more than any halfway point between two floats has
 
-_strtod = types.ExternalFunction("strtod", types.float64(types.uintp, types.uintp))
+
+@intrinsic
+def _strtod(typing: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [values[0].type] * 2)
+        return builder.call(builder.module.declare_intrinsic("strtod", fnty=kind), [values[0], values[0].type(0)])
+
+    return types.float64(types.uintp), emit
 
 
 def _leading_bits(power: int) -> tuple[int, int]:
@@ -51,7 +55,7 @@ POWER_BITS = np.array([bits for bits, _ in _POWERS], np.uint64)
 POWER_SCALES = np.array([2.0 ** (shift + 74) for _, shift in _POWERS])
 
 
-@inlined
+@step
 def eight_digits(data: Bytes, at: int) -> tuple[np.uint64, int]:
     """The value and count of the digits here, up to eight."""
     word = peek_word(data, at) ^ ZEROS
@@ -59,7 +63,7 @@ def eight_digits(data: Bytes, at: int) -> tuple[np.uint64, int]:
     return value_of(word << U(32 - 4 * count) << U(32 - 4 * count)), count  # in two steps, since 64 is no valid shift
 
 
-@inlined
+@step
 def value_of(word: np.uint64) -> np.uint64:
     """Of eight bytes from 0 to 9, summed in pairs, then fours, then all."""
     word = word * U(10 << 8 | 1) >> U(8) & U(0x00FF00FF00FF00FF)
@@ -72,7 +76,7 @@ def values_of(typing: Any, words: Any, at: Any) -> Any:
     """Replace four words by their `value_of`, in one vector. A digit may still be in ASCII."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        place = address(context, builder, words, values[0], values[1], 4)
+        place = vectors.address(context, builder, words, values[0], values[1], 4)
         digits = builder.and_(builder.load(place, align=1), place.type.pointee([0x0F * EACH] * 4))
         for bits, factor in ((8, 10), (16, 100), (32, 10000)):
             lanes = ir.VectorType(ir.IntType(2 * bits), 128 // bits)
@@ -83,7 +87,7 @@ def values_of(typing: Any, words: Any, at: Any) -> Any:
     return types.none(words, types.int64), emit
 
 
-@inlined
+@step
 def read_digits(data: Bytes, at: int, value: np.uint64) -> tuple[np.uint64, int]:
     """Append the digits here to `value`, modulo 2^64, and say where they end."""
     count = 8
@@ -93,7 +97,7 @@ def read_digits(data: Bytes, at: int, value: np.uint64) -> tuple[np.uint64, int]
     return value, at
 
 
-@part
+@routine
 def read_number(data: Bytes, at: int, parser: Parser, strict: bool) -> tuple[float, int]:
     """The number here and where it ends; NaN if there is none. `strict` refuses +1, 01, .5 and 5., as JSON does."""
     sign = peek(data, at)
@@ -118,7 +122,7 @@ def read_number(data: Bytes, at: int, parser: Parser, strict: bool) -> tuple[flo
     return (-value if sign == MINUS else value), end
 
 
-@part
+@routine
 def _scientific(
     data: Bytes, start: int, end: int, parser: Parser, mantissa: np.uint64, decimals: int
 ) -> tuple[float, int]:
@@ -139,7 +143,7 @@ def _scientific(
     return _by_c_library(data, start, end, parser, power), stop
 
 
-@inlined
+@step
 def _exponent(data: Bytes, at: int) -> tuple[int, int]:
     sign = peek(data, at + 1)
     end = at + 1 + ((sign == MINUS) | (sign == PLUS))
@@ -151,7 +155,7 @@ def _exponent(data: Bytes, at: int) -> tuple[int, int]:
     return (-exponent if sign == MINUS else exponent), end
 
 
-@inlined
+@step
 def _product(mantissa: np.uint64, power: int) -> float:
     """mantissa x 10^power, after Eisel and Lemire; or 0 when 64 bits of the power cannot settle the rounding.
 
@@ -167,7 +171,7 @@ def _product(mantissa: np.uint64, power: int) -> float:
     return np.int64(rounded << top) / np.float64(U(1) << shift) * POWER_SCALES[U(power + REACH)]
 
 
-@inlined
+@step
 def _by_c_library(data: Bytes, start: int, end: int, parser: Parser, power: int) -> float:
     """The rare rest. The digits are written with no point, whose spelling would depend on the locale."""
     digits, count = parser.digits, 0
@@ -179,4 +183,4 @@ def _by_c_library(data: Bytes, start: int, end: int, parser: Parser, power: int)
             digits[U(count - 1)], power = max(digits[U(count - 1)], byte), power + 1  # all that matters: is it zero?
     digits[U(count)], digits[U(count + 1)] = SMALL_E, MINUS if power < 0 else PLUS
     digits[U(write_digits(digits, count + 2, abs(power)))] = 0
-    return _strtod(digits.ctypes.data, np.uintp(0))
+    return _strtod(digits.ctypes.data)

@@ -3,12 +3,10 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from passonce_kernels.arrays import Bytes
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.deferred import intrinsic, ir, types
+from passonce_kernels.compiler.jit import routine, step
 
 U = np.uint64
 EACH = 0x0101010101010101  # times a byte, that byte in all eight places
@@ -81,24 +79,24 @@ def _compare(typing: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
     return types.uint64(data, types.int64, types.uint8, types.uint8), emit
 
 
-@inlined
+@step
 def places_within(data: Bytes, at: int, low: int, high: int) -> np.uint64:
     """Sets bit k if `low <= data[at + k] <= high`, for a whole `WINDOW` of bytes in one vector comparison."""
     data[U(at + WINDOW - 1)]
     return _compare(data, at, np.uint8(low), np.uint8(high))
 
 
-@inlined
+@step
 def peek(data: Bytes, at: int) -> int:
     return np.int64(data[U(at)]) if at < data.size else 0
 
 
-@inlined
+@step
 def peek_word(data: Bytes, at: int) -> np.uint64:
     return _load(data, at) if at + 8 <= data.size else _last_word(data, at)
 
 
-@part
+@routine
 def _last_word(data: Bytes, at: int) -> np.uint64:
     word, k = U(0), data.size
     while k > at:
@@ -107,61 +105,61 @@ def _last_word(data: Bytes, at: int) -> np.uint64:
     return word
 
 
-@inlined
+@step
 def load_word(buffer: Bytes, at: int) -> np.uint64:
     """From a buffer with eight bytes to spare."""
     buffer[U(at + 7)]  # costs nothing, unless bounds are being checked
     return _load(buffer, at)
 
 
-@inlined
+@step
 def store_word(buffer: Bytes, at: int, word: np.uint64) -> None:
     buffer[U(at + 7)]
     _store(buffer, at, word)
 
 
-@inlined
+@step
 def first_bytes(word: np.uint64, count: int) -> np.uint64:
     """`count` is below 8."""
     return word & (U(1) << U(8 * count)) - U(1)
 
 
-@inlined
+@step
 def bytes_below(word: np.uint64, bound: int) -> np.uint64:
     """Sets the high bit of the first byte below `bound` (at most 128), and of none before it."""
     return word - ONES * U(bound) & ~word & HIGH_BITS
 
 
-@inlined
+@step
 def bytes_equal(word: np.uint64, byte: int) -> np.uint64:
     return bytes_below(word ^ ONES * U(byte), 1)
 
 
-@inlined
+@step
 def bytes_within(word: np.uint64, low: int, high: int) -> np.uint64:
     """Is 0 if every byte is ASCII, and none is from `low` to `high`."""
     return (word + ONES * U(0x80 - low) & ~(word + ONES * U(0x7F - high)) | word) & HIGH_BITS
 
 
-@inlined
+@step
 def first_marked(marks: np.uint64) -> int:
     """The place of the first byte whose high bit is set, or 8."""
     return trailing_zeros(marks) >> 3
 
 
-@inlined
+@step
 def is_digit(byte: int) -> bool:
     return U(byte - ZERO) < U(10)
 
 
-@inlined
+@step
 def hex_digit(byte: int) -> int:
     """Its value, or -1."""
     letter = (byte | LOWER_CASE) - 0x61
     return byte - ZERO if is_digit(byte) else letter + 10 if U(letter) < U(6) else -1
 
 
-@part
+@routine
 def decode(word: np.uint64) -> tuple[int, int]:
     """The code point that a word starts with and its length, which is 0 unless it is UTF-8 of several bytes."""
     bits = np.int64(word)
@@ -175,14 +173,14 @@ def decode(word: np.uint64) -> tuple[int, int]:
     return code, 4 * ((bits & 0xC0C0C0F8 == 0x808080F0) & (code >= 0x10000) & (code < 0x110000))
 
 
-@inlined
+@step
 def character_length(word: np.uint64) -> int:
     """As `decode`, but half of a surrogate pair is no character."""
     code, length = decode(word)
     return length * (code >> 11 != 0x1B)
 
 
-@part
+@routine
 def encode(buffer: Bytes, at: int, code: int) -> int:
     """Write a code point as UTF-8, and return where it ends."""
     if code < 0x80:
@@ -196,7 +194,7 @@ def encode(buffer: Bytes, at: int, code: int) -> int:
     return at + 1
 
 
-@part
+@routine
 def write_digits(buffer: Bytes, at: int, number: int) -> int:
     """Write a number that is not negative, and return where it ends."""
     end, rest = at + 1, U(number)

@@ -3,11 +3,9 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from passonce_kernels.compiler.subroutines import part
+from passonce_kernels.compiler.deferred import intrinsic, ir, types
+from passonce_kernels.compiler.jit import routine
 from passonce_kernels.parsing.faults import BAD_SPELLING
 from passonce_kernels.parsing.state import Parser, refuse
 
@@ -25,7 +23,7 @@ def _call(typing: Any, address: Any) -> Any:
     return types.none(types.int64), emit
 
 
-@part
+@routine
 def ask(parser: Parser, question: int, end: int) -> int:
     """Of the value that ends here, which Python may write anew. Returns where it then ends.
 

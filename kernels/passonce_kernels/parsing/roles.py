@@ -3,7 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import AS_FEATURE
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.octets import U
 from passonce_kernels.parsing.state import ROLE_FILTER, Parser
 
@@ -12,12 +12,12 @@ PATH, CASE, IN_X, IN_RECORD, STAMP, CASE_MET = range(6)
 LENIENT, CLASHING, STRICT = range(3)  # `parser.strict`. After a clash of spellings, the row is read again strictly.
 
 
-@inlined
+@step
 def may_have_role(parser: Parser) -> bool:
     return parser.role_filter[parser.path & U(ROLE_FILTER - 1)] != 0
 
 
-@part
+@routine
 def role_of(parser: Parser) -> int:
     """Of the field being read."""
     table, first, high = parser.role_table, 0, parser.role_count

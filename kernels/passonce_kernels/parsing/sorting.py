@@ -3,11 +3,9 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.deferred import intrinsic, ir, types
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.octets import U
 
 RUN = 32  # features sorted by rank before any are merged
@@ -27,14 +25,14 @@ def _count_below(typing: Any, heads: Any, bound: Any) -> Any:
     return types.int64(heads, types.int32), emit
 
 
-@inlined
+@step
 def _precedes(key: np.uint64, value: float, other_key: np.uint64, other_value: float) -> bool:
     if key != other_key:
         return key < other_key
     return (value < other_value) | (value == value) & (other_value != other_value)
 
 
-@part
+@routine
 def sort_features(parser: Any, first: int, stop: int) -> None:
     start = first
     while start < stop:
@@ -49,19 +47,19 @@ def sort_features(parser: Any, first: int, stop: int) -> None:
         width *= 2
 
 
-@inlined
+@step
 def _set_aside(parser: Any, start: int, count: int) -> None:
     for k in range(count):
         parser.spare_keys[U(k)], parser.spare_values[U(k)] = parser.keys[U(start + k)], parser.values[U(start + k)]
 
 
-@inlined
+@step
 def _head(key: np.uint64) -> int:
     """31 bits that keep the keys' order and nearly always tell them apart: a hash's top ones, or a small index."""
     return np.int64(max(key >> U(33), min(key, U(2**28))))
 
 
-@inlined
+@step
 def _sort_run(parser: Any, start: int, count: int) -> None:
     """A key's place is the number of smaller ones. Counting them takes no branch, where hashes would foil any guess."""
     keys, values, heads = parser.keys, parser.values, parser.heads
@@ -80,7 +78,7 @@ def _sort_run(parser: Any, start: int, count: int) -> None:
         taken |= 1 << rank
 
 
-@inlined
+@step
 def _merge(parser: Any, start: int, middle: int, stop: int) -> None:
     keys, values = parser.keys, parser.values
     if keys[U(middle - 1)] < keys[U(middle)]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import AS_FEATURE
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.naming import VALUE, extend
 from passonce_kernels.parsing.numbers import read_number
 from passonce_kernels.parsing.octets import (
@@ -60,12 +60,12 @@ STARTS = _slots([*DATE_WORDS.split(), "na", "n", "null", "nan", "nat", "true", "
 INSIDE = _slots([*DATE_WORDS.split(), *OTHER_WORDS.split()])
 
 
-@inlined
+@step
 def _is_letter(byte: int) -> bool:
     return U((byte | LOWER_CASE) - SMALL_A) < U(26)
 
 
-@inlined
+@step
 def _slot(parser: Parser, at: int, end: int) -> np.uint64:
     """Of the run of letters that starts here."""
     word = load_word(parser.text, at) | SMALL_LETTERS
@@ -74,13 +74,13 @@ def _slot(parser: Parser, at: int, end: int) -> np.uint64:
     return first_bytes(word, 1 + second + third) * U(0x9E3779B1) >> U(18) & U(SLOTS - 1)
 
 
-@inlined
+@step
 def may_say_more(parser: Parser, start: int, end: int) -> bool:
     """False for nearly every string that is only itself."""
     return not _is_letter(np.int64(parser.text[U(start)])) or STARTS[_slot(parser, start, end)]
 
 
-@inlined
+@step
 def tidy(parser: Parser, start: int, end: int, question: int) -> int:
     """Drop the blanks around the string after `name_end`, and with NORMALISE make what looks the same the same."""
     marks = U(0)
@@ -91,12 +91,12 @@ def tidy(parser: Parser, start: int, end: int, question: int) -> int:
     return end
 
 
-@inlined
+@step
 def is_space(byte: int) -> bool:
     return (byte == SPACE) | (U(byte - TAB) < U(5))
 
 
-@part
+@routine
 def _tidy(parser: Parser, start: int, end: int, question: int) -> int:
     text, first = parser.text, start
     while end > start and is_space(text[U(end - 1)]):
@@ -119,7 +119,7 @@ def _tidy(parser: Parser, start: int, end: int, question: int) -> int:
     return end
 
 
-@inlined
+@step
 def plain_spelling(parser: Parser, start: int, end: int) -> int:
     """As a category TRUE is true, and 12.0 is 12, since one gap makes a frame's whole numbers floats."""
     text, last = parser.text, end - 1
@@ -131,21 +131,21 @@ def plain_spelling(parser: Parser, start: int, end: int) -> int:
     return last if first < last < end - 1 and text[U(last)] == DOT and digits_end(parser, first, end) == last else end
 
 
-@inlined
+@step
 def digits_end(parser: Parser, at: int, end: int) -> int:
     while at < end and is_digit(np.int64(parser.text[U(at)])):
         at += 1
     return at
 
 
-@inlined
+@step
 def _flag(parser: Parser, start: int, end: int) -> int:
     """1 for true and 0 for false, in any case; or else -1."""
     word = first_bytes(load_word(parser.text, start) | SMALL_LETTERS, min(end - start, 7))
     return 1 if word == TRUE else 0 if word == FALSE else -1
 
 
-@part
+@routine
 def interpret(parser: Parser, start: int, end: int) -> tuple[int, float, int]:
     """The sort and the number of a tidy string, and where it ends: a date is written anew, in ISO 8601."""
     text, first = parser.text, start + (parser.text[U(start)] == MINUS)
@@ -169,7 +169,7 @@ def interpret(parser: Parser, start: int, end: int) -> tuple[int, float, int]:
     return parser.answer, parser.number, end
 
 
-@inlined
+@step
 def _plain_number(parser: Parser, start: int, first: int, point: int, end: int) -> float:
     """Digits with at most one decimal mark. NaN for any other string, and for those that Python should see.
 
@@ -195,7 +195,7 @@ def _plain_number(parser: Parser, start: int, first: int, point: int, end: int) 
     return value
 
 
-@inlined
+@step
 def _may_be_spelled(parser: Parser, start: int, end: int) -> bool:
     """Whether it has a digit, and only such words as numbers and dates have. An IP address is neither."""
     if first_bytes(load_word(parser.text, max(start, end - 3)), 3) == INFINITY:
@@ -214,7 +214,7 @@ def _may_be_spelled(parser: Parser, start: int, end: int) -> bool:
     return digits > 0 and (dots < 3 or digits + dots < end - start)
 
 
-@part
+@routine
 def _recalled(parser: Parser, question: int, end: int) -> int:
     """As `ask`, but Python hears of a short string once in a batch, as a rule."""
     start, answers = parser.name_end + 1, parser.recent_answers

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.faults import INFINITE_SUM, TOO_MANY
 from passonce_kernels.parsing.octets import U
 from passonce_kernels.parsing.sorting import RUN, sort_features
@@ -94,13 +94,13 @@ def layout(row_features: int, nesting: int, name_bytes: int, text_bytes: int, la
     return np.dtype(fields + [(name, kind, tuple(shape)) for name, (kind, *shape) in arrays.items()], align=True)
 
 
-@inlined
+@step
 def is_full(parser: Parser) -> bool:
     crowded = parser.label_ends[U(parser.labels)] >= parser.label_text.size // 2
     return (max(parser.rows, parser.labels) >= PAGE_ROWS) | (max(parser.size, parser.named) >= PAGE_FEATURES) | crowded
 
 
-@part
+@routine
 def begin_row(parser: Parser) -> None:
     row = U(parser.rows)
     parser.size, parser.fault, parser.broken = parser.indptr[row], 0, 0
@@ -109,12 +109,12 @@ def begin_row(parser: Parser) -> None:
     parser.stamp, parser.featured = parser.stamp + 1, 0
 
 
-@inlined
+@step
 def has_id(parser: Parser) -> bool:
     return parser.id_ends[U(parser.rows + 1)] > parser.id_ends[U(parser.rows)]
 
 
-@part
+@routine
 def end_row(parser: Parser, line: int) -> bool:
     """Keep the row, or leave it out if it has a fault. Returns whether the caller wants to hear of that."""
     first = parser.indptr[U(parser.rows)]
@@ -130,14 +130,14 @@ def end_row(parser: Parser, line: int) -> bool:
     return False
 
 
-@part
+@routine
 def refuse(parser: Parser, fault: int, at: int) -> None:
     """Note the row's first fault. Reading can go on to the row's end."""
     if not parser.fault:
         parser.fault, parser.fault_at = fault, at
 
 
-@part
+@routine
 def give_up(parser: Parser, fault: int, at: int) -> int:
     """Note a fault that nothing can be read past, and return the position to go on from."""
     if not parser.broken:
@@ -145,7 +145,7 @@ def give_up(parser: Parser, fault: int, at: int) -> int:
     return BROKEN
 
 
-@inlined
+@step
 def add(parser: Parser, key: np.uint64, value: float) -> bool:
     """Add a feature to the row, if it has room."""
     if parser.room == 0:
@@ -157,7 +157,7 @@ def add(parser: Parser, key: np.uint64, value: float) -> bool:
     return True
 
 
-@part
+@routine
 def sum_repeats(parser: Parser, first: int) -> None:
     """Sort the features from `first` on, and sum those of one key. NaN counts only where it stands alone."""
     keys, values, size = parser.keys, parser.values, parser.size

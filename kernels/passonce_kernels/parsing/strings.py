@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from passonce_kernels.arrays import CATEGORIES, CATEGORY, KIND_SHIFT, NUMBER, TEXT, WORD
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.characters import BLANK, character_at
 from passonce_kernels.parsing.dates import add_derived
 from passonce_kernels.parsing.naming import TERM, VALUE, add_named, extend, extend_folded
@@ -16,7 +16,7 @@ SHORT = 32  # characters in the longest text that is also a category
 WORDS = word_of(b"@words")
 
 
-@inlined
+@step
 def add_category(parser: Parser, end: int, holds: int) -> None:
     """The string is spelled after its field's name, up to `end`."""
     parser.text[U(parser.name_end)], parser.holds = EQUALS, holds
@@ -24,7 +24,7 @@ def add_category(parser: Parser, end: int, holds: int) -> None:
     add_named(parser, CATEGORY, hashed ^ case << U(64 - KIND_SHIFT), end, 1.0)
 
 
-@part
+@routine
 def add_string(parser: Parser, end: int, only_words: bool) -> None:
     at, characters, breaks = parser.name_end + 1, 0, 0
     while at < end and (characters <= SHORT) | (breaks < 2):
@@ -39,7 +39,7 @@ def add_string(parser: Parser, end: int, only_words: bool) -> None:
         _add_words(parser, parser.path, parser.name_end + 1, end, characters > SHORT)
 
 
-@part
+@routine
 def _add_words(parser: Parser, path: np.uint64, start: int, end: int, long: bool) -> None:
     """Each distinct word has the value 1 + ln(count), scaled so that the field has unit length."""
     first, values = parser.size, parser.values
@@ -56,7 +56,7 @@ def _add_words(parser: Parser, path: np.uint64, start: int, end: int, long: bool
         add_derived(parser, NUMBER, WORDS, math.log(1.0 + parser.size - first))
 
 
-@inlined
+@step
 def _split(parser: Parser, path: np.uint64, start: int, end: int) -> None:
     """Add each run of letters, or in a script with no spaces each character and each pair of neighbours.
 
@@ -80,6 +80,6 @@ def _split(parser: Parser, path: np.uint64, start: int, end: int) -> None:
         previous = letter
 
 
-@part
+@routine
 def _add_word(parser: Parser, path: np.uint64, start: int, end: int) -> None:
     add_named(parser, WORD, extend(parser, path, start, end, TERM), end, 1.0)

@@ -3,8 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import AS_CATEGORY, CATEGORIES, IGNORED, VERBATIM, Bytes, Floats, Indices, Ints
-from passonce_kernels.compiler.jit import kernel
-from passonce_kernels.compiler.subroutines import inlined
+from passonce_kernels.compiler.jit import kernel, step
 from passonce_kernels.parsing.json.fields import copy_plain
 from passonce_kernels.parsing.json.values import read_value
 from passonce_kernels.parsing.lines.words import spell
@@ -65,7 +64,7 @@ def read_table(
     return DONE
 
 
-@inlined
+@step
 def _begin_field(parser: Parser, columns: Ints, n: int, names: Bytes) -> None:
     start, end = columns[n, NAME_START], columns[n, NAME_END]
     for k in range(0, end - start, 8):
@@ -75,7 +74,7 @@ def _begin_field(parser: Parser, columns: Ints, n: int, names: Bytes) -> None:
     parser.featured |= parser.role < IGNORED
 
 
-@inlined
+@step
 def _add_float(parser: Parser, value: float) -> None:
     if parser.role <= VERBATIM and abs(value) < np.inf:
         add_number(parser, value)
@@ -83,7 +82,7 @@ def _add_float(parser: Parser, value: float) -> None:
         add_value(parser, NUMERAL, value, parser.name_end + 1, 0)
 
 
-@inlined
+@step
 def _add_string(parser: Parser, form: int, data: Bytes, start: int, end: int) -> None:
     if form == NESTED:
         level = np.int64(parser.name_end > 0)

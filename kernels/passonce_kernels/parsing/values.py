@@ -15,7 +15,7 @@ from passonce_kernels.arrays import (
     NUMBERS,
     VERBATIM,
 )
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.dates import add_date
 from passonce_kernels.parsing.faults import BAD_ID, BAD_LABEL, BAD_WEIGHT, INFINITE, MISSING_LABEL
 from passonce_kernels.parsing.labels import EXACT_WHOLES, is_whole, set_id, set_label, set_numeric_label
@@ -40,7 +40,7 @@ ROLE_FAULTS = np.zeros(AS_CLASS + 1, np.int64)  # for a value that cannot have t
 ROLE_FAULTS[[AS_WEIGHT, AS_ID, AS_LABEL, AS_CLASS]] = BAD_WEIGHT, BAD_ID, BAD_LABEL, BAD_LABEL
 
 
-@part
+@routine
 def add_value(parser: Parser, sort: int, value: float, end: int, at: int) -> None:
     """To the field being read. The value is spelled after its name, up to `end`; a fault would be `at` this place."""
     role, start = parser.role, parser.name_end + 1
@@ -67,7 +67,7 @@ def add_value(parser: Parser, sort: int, value: float, end: int, at: int) -> Non
         _set(parser, sort, value, end, at)
 
 
-@inlined
+@step
 def _add_as_spelled(parser: Parser, sort: int, end: int, at: int) -> None:
     if parser.role == AS_TEXT:
         add_string(parser, end, parser.name_end > 0)
@@ -77,7 +77,7 @@ def _add_as_spelled(parser: Parser, sort: int, end: int, at: int) -> None:
         refuse(parser, BAD_ID, at)
 
 
-@inlined
+@step
 def _add_feature(parser: Parser, sort: int, value: float, end: int, at: int) -> None:
     if sort == STRING:
         if not add_date(parser, end):
@@ -90,7 +90,7 @@ def _add_feature(parser: Parser, sort: int, value: float, end: int, at: int) -> 
             add_category(parser, end, NUMBERS)  # it may be an id, whose last digits the number has lost
 
 
-@inlined
+@step
 def _set(parser: Parser, sort: int, value: float, end: int, at: int) -> None:
     """Give the row its weight or its label."""
     role, row, is_fit = parser.role, U(parser.rows), True

@@ -7,18 +7,14 @@ have the same bits, whichever columns happen to be in the tiles. For bytes, it i
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from passonce_kernels.arrays import Indices, Ints, Singles
+from passonce_kernels.compiler.deferred import intrinsic, types, vectors
 from passonce_kernels.compiler.jit import kernel, routine, step
 from passonce_kernels.compiler.simd import (
     LANES,
-    SINGLES,
-    VECTORS,
     Lanes,
-    address,
     fma,
     largest,
     load,
@@ -85,10 +81,10 @@ def load_singles(typing: Any, array: Any, at: Any) -> Any:
     """As `load`, from float32 or from signed bytes."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        items = builder.load(address(context, builder, array, *values), align=1)
-        return builder.sitofp(items, VECTORS[SINGLES]) if array.dtype == types.int8 else items
+        items = builder.load(vectors.address(context, builder, array, *values), align=1)
+        return builder.sitofp(items, vectors.VECTORS[vectors.SINGLES]) if array.dtype == types.int8 else items
 
-    return SINGLES(array, types.int64), generate
+    return vectors.SINGLES(array, types.int64), generate
 
 
 @step

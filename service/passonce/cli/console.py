@@ -48,11 +48,9 @@ def progress(wanted: bool = True) -> Iterator["Progress"]:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """numba is many objects that never die. The collector need not walk them as they load, nor later, nor at exit."""
+    """Modules never die, so the collector need not walk them as they load, nor later, nor at exit."""
     gc.disable()
     try:
-        import numba  # noqa: F401 - from deeper down, its loops straddle two of CPython's stack chunks: an mmap a call
-
         yield
     finally:
         gc.freeze()

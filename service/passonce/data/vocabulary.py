@@ -20,7 +20,6 @@ from passonce_kernels.arrays import (
     Keys,
     Rows,
 )
-from passonce_kernels.compiler.unchecked import unchecked
 from passonce_kernels.data.admission import SHARED_KEY
 from passonce_kernels.data.entries import (
     CODING,
@@ -119,8 +118,7 @@ class Vocabulary:
         The first finds its columns, and gives (1, 0) if all are known and nothing is odd. The second counts it.
         """
         arrays = tuple(self.tables), tuple(row), tuple(NO_NAMES.listed())
-        find_columns(*arrays, 1, 0, 0)
-        find = partial(unchecked(find_columns), *arrays, 0, 0)
+        find = partial(find_columns, *arrays, 0, 0)
         return partial(find, KNOWN_ONLY | DOUBTING), partial(find, KNOWN_ONLY | LEARNING)
 
     def overflowing(self, x: Features, most: int) -> Flags:

@@ -2,15 +2,16 @@
 
 import contextlib
 import logging
+import os
 import platform
 import secrets
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from importlib.metadata import version
 from typing import Any
 
 import llvmlite.binding
-import numba
 import numpy
 import redis
 
@@ -44,8 +45,8 @@ redis.call('SET', KEYS[2], ARGV[1], 'EX', 60)
 
 def this_build() -> str:
     """What, beside the events, decides the bits that a server computes."""
-    cpu = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
-    return f"passonce {__version__}, numba {numba.__version__}, NumPy {numpy.__version__}, {platform.machine()} {cpu}"
+    cpu = os.environ.get("NUMBA_CPU_NAME") or llvmlite.binding.get_host_cpu_name()
+    return f"passonce {__version__}, numba {version('numba')}, NumPy {numpy.__version__}, {platform.machine()} {cpu}"
 
 
 class SharedLog:

@@ -3,8 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import AS_ID, AS_LABEL, AS_WEIGHT, IGNORED, Bytes, Ints
-from passonce_kernels.compiler.jit import kernel
-from passonce_kernels.compiler.subroutines import inlined
+from passonce_kernels.compiler.jit import kernel, step
 from passonce_kernels.parsing.faults import CUT_OFF, NO_COMMA, NO_OBJECT, NO_X, OPEN_ARRAY, REPEATED_KEY, UNKNOWN_KEY
 from passonce_kernels.parsing.json.fields import read_plain_fields
 from passonce_kernels.parsing.json.tokens import (
@@ -71,7 +70,7 @@ def read_json(data: Bytes, parsers: Parsers, bodies: Ints) -> int:
     return DONE
 
 
-@inlined
+@step
 def _read_body(data: Bytes, parser: Parser) -> int:
     """Unless this is the `last` of the input, an example that runs past its end is left for the next call."""
     while parser.at < data.size:
@@ -112,18 +111,18 @@ def _read_body(data: Bytes, parser: Parser) -> int:
     return DONE
 
 
-@inlined
+@step
 def _starts_value(byte: int) -> bool:
     return (byte > SPACE) & (byte != CLOSE_OBJECT) & (byte != CLOSE_LIST)
 
 
-@inlined
+@step
 def _refuse_array(parser: Parser, fault: int, at: int) -> int:
     parser.fault, parser.fault_at, parser.fault_line, parser.fatal = fault, at, parser.line, 1
     return FAULT
 
 
-@inlined
+@step
 def _move_on(parser: Parser, stop: int, line: int) -> None:
     """Past broken syntax, only the start of a line says where the next example is; within an array, nothing does."""
     parser.values_read += 1
@@ -137,7 +136,7 @@ def _move_on(parser: Parser, stop: int, line: int) -> None:
         parser.at = stop
 
 
-@inlined
+@step
 def _read_example(data: Bytes, at: int, parser: Parser) -> int:
     line, parser.flat, parser.strict = parser.line, parser.shape == FLAT, LENIENT
     parser.room = parser.spare_keys.size
@@ -161,7 +160,7 @@ def _read_example(data: Bytes, at: int, parser: Parser) -> int:
     return stop
 
 
-@inlined
+@step
 def _read_object(data: Bytes, at: int, parser: Parser) -> tuple[int, int]:
     """Returns where the example ends, and which keys it had."""
     if peek(data, at) != OPEN_OBJECT or parser.shape == FRAMED:
@@ -189,7 +188,7 @@ def _read_object(data: Bytes, at: int, parser: Parser) -> tuple[int, int]:
         at = skip_space(data, at + 1, parser)
 
 
-@inlined
+@step
 def _choose_role(parser: Parser) -> int:
     """Set the role of the key just read. Returns its bit, or 0 for a flat record's feature."""
     if parser.flat:

@@ -1,7 +1,7 @@
 """The short cut that nearly every `"field": value,` takes. It leaves anything unusual to the full reader."""
 
 from passonce_kernels.arrays import AS_CATEGORY, AS_FEATURE, CATEGORIES, Bytes
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.json.tokens import BACKSLASH, skip_space
 from passonce_kernels.parsing.labels import EXACT_WHOLES
 from passonce_kernels.parsing.naming import ROOT, add_number, name_field
@@ -30,7 +30,7 @@ from passonce_kernels.parsing.values import add_value
 REACH = 2 * WINDOW + 8  # bytes that a name and a category may take, with their punctuation
 
 
-@part
+@routine
 def read_plain_fields(data: Bytes, at: int, parser: Parser) -> int:
     """Fields of x itself that hold a number or a category, and have a comma after them. Returns where the next is."""
     while at + REACH < data.size and data[U(at)] == QUOTE and not parser.fault:
@@ -63,7 +63,7 @@ def read_plain_fields(data: Bytes, at: int, parser: Parser) -> int:
     return at
 
 
-@inlined
+@step
 def copy_plain(data: Bytes, at: int, parser: Parser, out: int) -> int:
     """Copy a `WINDOW` to `text[out:]`. Returns how much of it is ASCII with no blank, quote or escape."""
     for k in range(0, WINDOW, 8):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.faults import BAD_ESCAPE, CUT_OFF, NO_VALUE, NOT_UTF8, RAW_CONTROL, TOO_LONG
 from passonce_kernels.parsing.octets import (
     HIGH_BITS,
@@ -33,7 +33,7 @@ ESCAPED = np.zeros(256, np.uint8)
 ESCAPED[list(b'"\\/bfnrt')] = list(b'"\\/\b\f\n\r\t')
 
 
-@inlined
+@step
 def skip_space(data: Bytes, at: int, parser: Parser) -> int:
     byte = peek(data, at)
     if byte == SPACE:
@@ -42,7 +42,7 @@ def skip_space(data: Bytes, at: int, parser: Parser) -> int:
     return at if byte > SPACE else _skip_more_space(data, at, parser)
 
 
-@part
+@routine
 def _skip_more_space(data: Bytes, at: int, parser: Parser) -> int:
     while True:
         byte = peek(data, at)
@@ -53,14 +53,14 @@ def _skip_more_space(data: Bytes, at: int, parser: Parser) -> int:
         at += 1
 
 
-@part
+@routine
 def unexpected(data: Bytes, at: int, parser: Parser, fault: int) -> int:
     """Give up on the byte here, or on there being no more."""
     ended = at >= data.size or (data[U(at)] == NEWLINE) & (parser.by_line != 0)
     return give_up(parser, CUT_OFF if ended else fault, at)
 
 
-@inlined
+@step
 def read_literal(data: Bytes, at: int, parser: Parser) -> tuple[float, int]:
     """true, false or null as 1, 0 or NaN, and where it ends."""
     word = peek_word(data, at)
@@ -71,7 +71,7 @@ def read_literal(data: Bytes, at: int, parser: Parser) -> tuple[float, int]:
     return np.nan, at + 4 if first_bytes(word, 4) == NULL else unexpected(data, at, parser, NO_VALUE)
 
 
-@inlined
+@step
 def read_string(data: Bytes, at: int, parser: Parser, out: int) -> tuple[int, int]:
     """Copy the string that opens here to `text[out:]`, unescaped. Returns where it ends in each."""
     at += 1
@@ -90,7 +90,7 @@ def read_string(data: Bytes, at: int, parser: Parser, out: int) -> tuple[int, in
     return give_up(parser, TOO_LONG, at), out
 
 
-@part
+@routine
 def _read_special(data: Bytes, at: int, parser: Parser, out: int) -> tuple[int, int]:
     """One escape, or one character of several bytes."""
     byte, word = peek(data, at), peek_word(data, at)
@@ -112,7 +112,7 @@ def _read_special(data: Bytes, at: int, parser: Parser, out: int) -> tuple[int, 
     return stop, encode(parser.text, out, code)
 
 
-@part
+@routine
 def _code_unit(data: Bytes, at: int) -> int:
     """The value of a Unicode escape, or a negative number."""
     word = peek_word(data, at)

@@ -6,7 +6,7 @@ A value inside a list or an object has that one's role, unless it is given its o
 import numpy as np
 
 from passonce_kernels.arrays import AS_FEATURE, AS_LABEL, AS_TEXT, IGNORED, VERBATIM, Bytes
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.faults import (
     BAD_LIST,
     NO_COLON,
@@ -37,7 +37,7 @@ from passonce_kernels.parsing.state import TEXT_MARGIN, Parser, add, give_up, re
 from passonce_kernels.parsing.values import ROLE_FAULTS, add_value
 
 
-@part
+@routine
 def read_value(data: Bytes, at: int, parser: Parser, top: int) -> int:
     """Read the value whose name is at level `top`. Returns the position of the next token."""
     level, closers, counts = top, parser.closers, parser.counts
@@ -80,7 +80,7 @@ def read_value(data: Bytes, at: int, parser: Parser, top: int) -> int:
         counts[U(level)] += 1
 
 
-@part
+@routine
 def read_name(data: Bytes, at: int, parser: Parser, level: int) -> int:
     """Read a name and its colon. Returns where its value starts."""
     if peek(data, at) != QUOTE:
@@ -94,7 +94,7 @@ def read_name(data: Bytes, at: int, parser: Parser, level: int) -> int:
     return skip_space(data, at + 1, parser)
 
 
-@part
+@routine
 def _name_position(at: int, parser: Parser, level: int) -> int:
     start = parser.ends[U(level - 1)] + 1
     if start >= parser.text.size - TEXT_MARGIN:
@@ -104,7 +104,7 @@ def _name_position(at: int, parser: Parser, level: int) -> int:
     return at
 
 
-@inlined
+@step
 def _enter(parser: Parser, level: int, end: int) -> None:
     """Make the name that has been spelled up to `end` the one at this level."""
     outer = U(level - 1)
@@ -113,7 +113,7 @@ def _enter(parser: Parser, level: int, end: int) -> None:
     parser.paths[U(level)], parser.cases[U(level)], parser.ends[U(level)] = parser.path, parser.case, end
 
 
-@inlined
+@step
 def assign_role(parser: Parser, level: int) -> None:
     """To the name just entered. The role of x itself is only for a string that is x."""
     outer = parser.roles[U(level - 1)]
@@ -123,7 +123,7 @@ def assign_role(parser: Parser, level: int) -> None:
     parser.featured |= parser.roles[U(level)] <= AS_TEXT
 
 
-@part
+@routine
 def _read_vector(data: Bytes, at: int, parser: Parser) -> int:
     """A short cut through x's own list, for as long as it holds numbers with a comma after them. They need no names."""
     while not parser.has_numbered_roles:
@@ -136,7 +136,7 @@ def _read_vector(data: Bytes, at: int, parser: Parser) -> int:
     return at
 
 
-@inlined
+@step
 def _read_scalar(data: Bytes, at: int, parser: Parser, level: int, listed: bool) -> int:
     byte, role = peek(data, at), parser.roles[U(level)]
     is_member = listed & ((byte == QUOTE) | (role > VERBATIM)) and (
@@ -168,7 +168,7 @@ def _read_scalar(data: Bytes, at: int, parser: Parser, level: int, listed: bool)
     return stop
 
 
-@inlined
+@step
 def _spell(data: Bytes, at: int, stop: int, parser: Parser, out: int) -> int:
     """Copy a number or a literal to the text."""
     while at < stop and out < parser.text.size - TEXT_MARGIN:

@@ -3,8 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
-from passonce_kernels.compiler.jit import kernel
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import kernel, routine, step
 from passonce_kernels.parsing.faults import INFINITE, NO_PAIR, TEXT_LABEL
 from passonce_kernels.parsing.lines.pairs import read_plain_pairs
 from passonce_kernels.parsing.lines.words import (
@@ -46,24 +45,24 @@ def read_libsvm(data: Bytes, parsers: Parsers) -> int:
     return DONE
 
 
-@inlined
+@step
 def _ends_row(byte: int) -> bool:
     return ends_line(byte) | (byte == COMMENT)
 
 
-@inlined
+@step
 def _ends_word(byte: int) -> bool:
     return is_blank(byte) | _ends_row(byte)
 
 
-@part
+@routine
 def _skip_digits(data: Bytes, at: int) -> int:
     while is_digit(peek(data, at)):
         at += 1
     return at
 
 
-@inlined
+@step
 def _read_head(data: Bytes, at: int, parser: Parser) -> int:
     """Read the label and pass the query id, either of which may be absent."""
     end = at
@@ -82,7 +81,7 @@ def _read_head(data: Bytes, at: int, parser: Parser) -> int:
     return at
 
 
-@inlined
+@step
 def _read_pair(data: Bytes, at: int, parser: Parser) -> int:
     colon = _skip_digits(data, at)
     value, end = read_number(data, colon + 1, parser, False)

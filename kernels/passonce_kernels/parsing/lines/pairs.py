@@ -6,8 +6,8 @@ One loop only cuts out each pair's digits, eight bytes to a word. Another then m
 import numpy as np
 
 from passonce_kernels.arrays import Bytes
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.compiler.prefetch import prefetch
-from passonce_kernels.compiler.subroutines import inlined, part
 from passonce_kernels.parsing.numbers import read_number, values_of
 from passonce_kernels.parsing.octets import (
     COLON,
@@ -30,7 +30,7 @@ ONE = U(1 << 56)  # as eight digits
 FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 
 
-@part
+@routine
 def read_plain_pairs(data: Bytes, at: int, parser: Parser) -> int:
     first = parser.size
     at, count = _cut(data, at, parser, first)
@@ -45,7 +45,7 @@ def read_plain_pairs(data: Bytes, at: int, parser: Parser) -> int:
     return at
 
 
-@inlined
+@step
 def _cut(data: Bytes, at: int, parser: Parser, first: int) -> tuple[int, int]:
     """Leave each value as a factor, which is mostly its sign, times `whole`.`fraction`. Returns also how many."""
     count, room, last = 0, parser.room, data.size - 2 * STRETCH
@@ -84,14 +84,14 @@ def _cut(data: Bytes, at: int, parser: Parser, first: int) -> tuple[int, int]:
     return at, count
 
 
-@inlined
+@step
 def _blanks(data: Bytes, at: int) -> np.uint64:
     """A bit for each blank of a `STRETCH`. With several ends known, no pair waits for the one before it."""
     prefetch(data, at + AHEAD)
     return places_within(data, at, 0, SPACE) | places_within(data, at + WINDOW, 0, SPACE) << U(WINDOW)
 
 
-@inlined
+@step
 def _digits(data: Bytes, at: int, count: int) -> np.uint64:
     """From 1 to 8 digits, after as many zeros as make 8."""
     return load_word(data, at) << U(64 - 8 * count)

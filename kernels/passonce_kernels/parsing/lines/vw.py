@@ -6,8 +6,7 @@ What Vowpal Wabbit would repair or cut short is refused.
 import numpy as np
 
 from passonce_kernels.arrays import CATEGORIES, Bytes
-from passonce_kernels.compiler.jit import kernel
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import kernel, routine, step
 from passonce_kernels.parsing.faults import (
     BAD_FEATURE,
     BAD_HEAD,
@@ -78,17 +77,17 @@ def read_vw(data: Bytes, parsers: Parsers) -> int:
     return DONE
 
 
-@inlined
+@step
 def _ends_section(byte: int) -> bool:
     return ends_line(byte) | (byte == BAR)
 
 
-@inlined
+@step
 def _ends_word(byte: int) -> bool:
     return is_blank(byte) | _ends_section(byte)
 
 
-@part
+@routine
 def _word_end(data: Bytes, at: int, mark: int) -> int:
     """Where the word ends, or has its first `mark`."""
     while not _ends_word(byte_at(data, at)) | (byte_at(data, at) == mark):
@@ -96,7 +95,7 @@ def _word_end(data: Bytes, at: int, mark: int) -> int:
     return at
 
 
-@part
+@routine
 def _read_number(data: Bytes, at: int, parser: Parser) -> tuple[float, int]:
     """The word here as a number, or NaN; and how much of it Vowpal Wabbit would take for one."""
     value, end = read_number(data, at, parser, False)
@@ -115,7 +114,7 @@ def _read_number(data: Bytes, at: int, parser: Parser) -> tuple[float, int]:
     return np.nan, start + 3 if (letters == INF) | (letters == NAN) else end
 
 
-@inlined
+@step
 def _read_head(data: Bytes, at: int, bar: int, parser: Parser) -> None:
     """The last word is a tag, and is dropped, if it touches the bar or starts with an apostrophe."""
     count = 0
@@ -143,7 +142,7 @@ def _read_head(data: Bytes, at: int, bar: int, parser: Parser) -> None:
         count, at = count + 1, following
 
 
-@inlined
+@step
 def _read_section(data: Bytes, at: int, parser: Parser) -> int:
     """Read a namespace and its features. Returns where they end."""
     space, case, start, scale, end = ROOT, U(0), 0, 1.0, _word_end(data, at, COLON)
@@ -172,14 +171,14 @@ def _read_section(data: Bytes, at: int, parser: Parser) -> int:
     return at
 
 
-@inlined
+@step
 def _normalised(parser: Parser, before: int, end: int) -> int:
     """Where the word after `text[before]` ends, once it is spelled as it would be in JSON."""
     parser.name_end = before
     return end if parser.exact else tidy(parser, before + 1, end, NORMALISE)
 
 
-@inlined
+@step
 def _read_value(data: Bytes, name: int, at: int, parser: Parser, scale: float) -> int:
     """Add the feature whose name is `data[name:at]`. Returns where its value ends."""
     value, end = 1.0, at

@@ -3,7 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import AS_FEATURE, Bytes
-from passonce_kernels.compiler.subroutines import inlined, part
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.faults import NOT_UTF8, TOO_LONG
 from passonce_kernels.parsing.labels import EXACT_WHOLES, set_listed_label, set_numeric_label
 from passonce_kernels.parsing.octets import (
@@ -28,30 +28,30 @@ from passonce_kernels.parsing.octets import (
 from passonce_kernels.parsing.state import TEXT_MARGIN, Parser, begin_row, end_row, refuse
 
 
-@inlined
+@step
 def byte_at(data: Bytes, at: int) -> int:
     """The input ends with a line's end, whether or not it says so."""
     return np.int64(data[U(at)]) if at < data.size else NEWLINE
 
 
-@inlined
+@step
 def is_blank(byte: int) -> bool:
     return (byte == SPACE) | (byte == TAB)
 
 
-@inlined
+@step
 def ends_line(byte: int) -> bool:
     return (byte == NEWLINE) | (byte == RETURN)
 
 
-@inlined
+@step
 def skip_blanks(data: Bytes, at: int) -> int:
     while is_blank(byte_at(data, at)):
         at += 1
     return at
 
 
-@part
+@routine
 def begin_line(data: Bytes, parser: Parser) -> int:
     """Begin a row. Returns where its first word is."""
     begin_row(parser)
@@ -60,7 +60,7 @@ def begin_line(data: Bytes, parser: Parser) -> int:
     return skip_blanks(data, parser.at + 3 * marked)
 
 
-@part
+@routine
 def end_line(data: Bytes, at: int, parser: Parser, has_row: bool) -> bool:
     """Go on to the next line. Returns whether there is a fault to report."""
     while not ends_line(byte_at(data, at)):
@@ -70,7 +70,7 @@ def end_line(data: Bytes, at: int, parser: Parser, has_row: bool) -> bool:
     return has_row and end_row(parser, parser.line - 1)
 
 
-@part
+@routine
 def spell(data: Bytes, at: int, stop: int, parser: Parser, out: int) -> int:
     """Copy `data[at:stop]` to `text[out:]`, and return where it ends there."""
     if out + stop - at > parser.text.size - TEXT_MARGIN:
@@ -87,7 +87,7 @@ def spell(data: Bytes, at: int, stop: int, parser: Parser, out: int) -> int:
     return out
 
 
-@part
+@routine
 def spell_name(data: Bytes, at: int, stop: int, parser: Parser, out: int) -> int:
     """The same for a name, which gets its dot. One that is all digits is a number: 007 is 7."""
     digits = at
@@ -99,14 +99,14 @@ def spell_name(data: Bytes, at: int, stop: int, parser: Parser, out: int) -> int
     return spell(data, at, stop, parser, out + 1)
 
 
-@inlined
+@step
 def take_label(data: Bytes, at: int, stop: int, parser: Parser, label: float) -> bool:
     """The number that `data[at:stop]` spells. Returns whether it is finite."""
     parser.name_end = 0
     return set_numeric_label(parser, label, spell(data, at, stop, parser, 1) if abs(label) >= EXACT_WHOLES else 1)
 
 
-@part
+@routine
 def take_labels(data: Bytes, start: int, stop: int, parser: Parser) -> bool:
     """Several whole numbers, such as `3,17`. Returns whether that is what `data[start:stop]` spells."""
     commas, previous = 0, COMMA

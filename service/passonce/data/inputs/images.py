@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 
 from passonce.data.inputs.offsets import join_offsets
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import Bytes, Indices, Ints
+
+BILINEAR = 2  # in Pillow
 
 
 @dataclass(slots=True)
@@ -88,7 +89,7 @@ def resized(image: Bytes, height: int, width: int) -> Bytes:
     """Scaled by a linear filter that widens as the image shrinks, so that thin strokes do not vanish."""
     if image.shape[:2] == (height, width):
         return image
-    return np.asarray(picture_of(image).resize((width, height), Image.Resampling.BILINEAR)).reshape(height, width, -1)
+    return np.asarray(picture_of(image).resize((width, height), BILINEAR)).reshape(height, width, -1)
 
 
 def _fit(image: Bytes, place: Bytes) -> None:
@@ -103,5 +104,7 @@ def _fit(image: Bytes, place: Bytes) -> None:
     place[top : top + height, left : left + width] = image
 
 
-def picture_of(image: Bytes) -> Image.Image:
+def picture_of(image: Bytes) -> Any:
+    from PIL import Image  # only models of images need pay for its import
+
     return Image.fromarray(image[:, :, 0] if image.shape[2] == 1 else image)

@@ -12,13 +12,12 @@ from passonce.learners.auto.base_rate import NO_LABELS
 from passonce.learners.auto.ensemble import LATE_REVIEW, Ensemble
 from passonce.learners.base.member import Run
 from passonce.learners.base.protocol import Guess, OneByOne
-from passonce_kernels.compiler.unchecked import unchecked
 
 
 class Tape(list[Callable[[], Any]]):
     def note(self, function: Callable[..., Any], *arguments: Any) -> Any:
         result = function(*arguments)
-        self.append(partial(unchecked(function), *arguments))
+        self.append(partial(function, *arguments))
         return result
 
 

@@ -8,8 +8,7 @@ from passonce import limits
 from passonce.errors import Unsupported
 from passonce.readers import splitting
 from passonce.readers.images import examples, objects
-from passonce.readers.images.collector import Collector, Found
-from passonce.readers.images.decoding import Decoder
+from passonce.readers.images.collector import Collector, Found, decoder_for
 from passonce.readers.reading import Parsed, Reading
 from passonce.readers.records import Record
 from passonce_client.values import media_type
@@ -33,7 +32,7 @@ def fitted_to_file(reading: Reading, file: IO[bytes]) -> Reading:
 
 def read(data: bytes, reading: Reading) -> Parsed:
     """JSON, or the bytes of one image."""
-    found = Collector(reading, Decoder(reading.kept_pixels, limits.DECODED_BYTES), reading.room)
+    found = Collector(reading, decoder_for(reading, limits.DECODED_BYTES), reading.room)
     if single := bool(media_type(data)):
         found.add(Found(Record(bytes(data)), 1))
     for each in () if single else _found_in(io.BytesIO(data), reading):
@@ -43,7 +42,7 @@ def read(data: bytes, reading: Reading) -> Parsed:
 
 
 def stream(file: IO[bytes], reading: Reading) -> Iterator[Parsed]:
-    return Collector(reading, Decoder(reading.kept_pixels)).batches(_found_in(file, reading))
+    return Collector(reading, decoder_for(reading)).batches(_found_in(file, reading))
 
 
 def _found_in(file: IO[bytes], reading: Reading) -> Iterator[Found | Parsed]:

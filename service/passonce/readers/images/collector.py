@@ -1,17 +1,19 @@
 """Decodes examples that are images, and makes batches of them."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from passonce.data.batch import Batch, Labels, Notice
 from passonce.data.inputs.images import Images
 from passonce.errors import BadInput, shown
-from passonce.readers.images.decoding import Decoder
 from passonce.readers.objects import checked_label
 from passonce.readers.reading import REASONS, Parsed, Reading, too_large
 from passonce.readers.records import Record, Refusals
+
+if TYPE_CHECKING:
+    from passonce.readers.images.decoding import Decoder
 
 BATCH_BYTES = 2**22
 ROW_BYTES = 300  # beside its pixels, until it is in a batch
@@ -26,8 +28,14 @@ class Found(NamedTuple):
     place: str = ""  # put before a message about it
 
 
+def decoder_for(reading: Reading, allowance: float = np.inf) -> "Decoder":
+    from passonce.readers.images.decoding import Decoder  # only now, since Pillow takes a while to import
+
+    return Decoder(reading.kept_pixels, allowance)
+
+
 class Collector(Refusals):
-    def __init__(self, reading: Reading, decoder: Decoder, room: float = np.inf) -> None:
+    def __init__(self, reading: Reading, decoder: "Decoder", room: float = np.inf) -> None:
         super().__init__(reading)
         self.decoder, self.room = decoder, room
         self.rows: list[tuple[Record, int]] = []

@@ -4,11 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from passonce.errors import BadInput
-from passonce.readers.images.collector import Collector, Found
-from passonce.readers.images.decoding import Decoder
+from passonce.readers.images.collector import Collector, Found, decoder_for
 from passonce.readers.objects import with_targets
 from passonce.readers.reading import Parsed, Reading
 from passonce.readers.records import Record
@@ -33,17 +31,22 @@ def are_in(x: Any, reading: Reading) -> bool:
     return _is_image(first) or isinstance(first, np.ndarray) and first.ndim > 1 and first.dtype == np.uint8
 
 
+def _is_picture(value: Any) -> bool:
+    """Of Pillow's."""
+    return hasattr(value, "getbands")
+
+
 def _is_image(value: Any) -> bool:
     if isinstance(value, str):
         return value.startswith("data:image/")
-    return isinstance(value, Image.Image) or isinstance(value, bytes) and bool(media_type(value))
+    return _is_picture(value) or isinstance(value, bytes) and bool(media_type(value))
 
 
 def read(x: Any, y: Any, weight: Any, reading: Reading) -> Parsed:
     if hasattr(x, "columns"):
         raise BadInput("this model takes images, not a frame: give the column that holds them")
     x = list(x) if hasattr(x, "iloc") else listed(x)
-    found, single = Collector(reading, Decoder(reading.kept_pixels)), _is_one(x)
+    found, single = Collector(reading, decoder_for(reading)), _is_one(x)
     for line, image in enumerate([x] if single else x, 1):
         is_plain = not isinstance(image, list | tuple) or not image or not isinstance(image[0], np.ndarray)
         found.add(Found(Record(image if is_plain else [np.asarray(row).tolist() for row in image]), line))
@@ -58,7 +61,7 @@ def _is_one(x: Any) -> bool:
     while _has_items(x):
         shape.append(len(x))
         x = x[0] if len(x) and len(shape) < 4 else 0
-    if isinstance(x, str | bytes | Mapping | Image.Image) or shape == [0]:
+    if isinstance(x, str | bytes | Mapping) or _is_picture(x) or shape == [0]:
         return False
     return len(shape) < 3 or len(shape) == 3 and shape[2] <= MOST_CHANNELS
 

@@ -7,7 +7,7 @@ That takes private names of numba's; with its public `register_jitable`, the JSO
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import llvmlite.binding as llvm
 from numba.core import compiler, types
@@ -15,23 +15,10 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.imputils import lower_builtin
 from numba.core.registry import cpu_target
 from numba.core.types.misc import VarArg, unliteral
-from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.core.typing.templates import AbstractTemplate, make_intrinsic_template
 
-from passonce_kernels.compiler.pipeline import pipeline
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def part(function: F) -> F:
-    """Make a function callable from kernels. It counts no references, so it cannot allocate."""
-    infer_global(function, subroutine_type(function, inlined=False))
-    return function
-
-
-def inlined(function: F) -> F:
-    """A part that is always inlined."""
-    infer_global(function, subroutine_type(function, inlined=True))
-    return function
+from passonce_kernels.compiler.backend import vectors  # noqa: F401 - it gives lanes their operators
+from passonce_kernels.compiler.backend.pipeline import pipeline
 
 
 class _Unassembled(JITCodeLibrary):
@@ -60,26 +47,32 @@ class _Unassembled(JITCodeLibrary):
         self._finalized = True
 
 
-def subroutine_type(function: Any, inlined: bool, allocates: bool = False) -> Any:
-    @functools.cache
-    def compiled(arguments: tuple[Any, ...]) -> Any:
-        flags, target = compiler.Flags(), cpu_target.target_context
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-        flags.nrt, flags.error_model, flags.forceinline = allocates, "numpy", inlined
-        library = _Unassembled(target.codegen(), function.__qualname__)
-        known: Any = cpu_target.typing_context, target, library, arguments, None, flags, {}
-        return pipeline(allocates)(*known).compile_extra(function)
+@functools.cache
+def subroutine(function: Any, arguments: tuple[Any, ...], inlined: bool, allocates: bool) -> Any:
+    flags, target = compiler.Flags(), cpu_target.target_context
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.nrt, flags.error_model, flags.forceinline = allocates, "numpy", inlined
+    library = _Unassembled(target.codegen(), function.__qualname__)
+    known: Any = cpu_target.typing_context, target, library, arguments, None, flags, {}
+    return pipeline(allocates)(*known).compile_extra(function)
 
+
+def subroutine_type(function: Any, inlined: bool, allocates: bool) -> Any:
     class Typing(AbstractTemplate):
         key = function
 
         def generic(self, arguments: tuple[Any, ...], keywords: Any) -> Any:
-            return None if keywords else compiled(tuple(map(unliteral, arguments))).signature
+            kinds = tuple(map(unliteral, arguments))
+            return None if keywords else subroutine(function, kinds, inlined, allocates).signature
 
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result = compiled(signature.args)
+        result = subroutine(function, signature.args, inlined, allocates)
         context.add_linking_libs([result.library, *result.library.callees])
         return context.call_internal(builder, result.fndesc, signature, values)
 
     lower_builtin(function, VarArg(types.Any))(call)
     return types.Function(Typing)
+
+
+def intrinsic_type(definition: Callable[..., Any]) -> Any:
+    return types.Function(make_intrinsic_template(definition, definition, definition.__name__, kwargs={}))
