@@ -88,6 +88,13 @@ def sync(descriptor: int) -> None:
     getattr(os, "fdatasync", os.fsync)(descriptor)
 
 
+def uncache(descriptor: int, size: int) -> None:
+    """The file's start will not be read again. Pages that are reused at once cost far less than fresh ones."""
+    if advise := getattr(os, "posix_fadvise", None):
+        with contextlib.suppress(OSError):
+            advise(descriptor, 0, size, os.POSIX_FADV_DONTNEED)
+
+
 def sync_folder(folder: Path) -> None:
     """Make the creation, renaming or removal of the folder's files last."""
     descriptor = os.open(folder, os.O_RDONLY)

@@ -43,7 +43,7 @@ from passonce_kernels.data.tables import (
 )
 
 U = np.uint64
-AHEAD = 64  # keys by which prefetching leads
+AHEAD = U(48)  # keys by which prefetching leads
 LONGEST_RECORD = 100  # a row with more numbers is a vector, whose whole numbers are no codes
 SETTLED_ROWS = 20  # after which a field that was in all of them is expected
 
@@ -90,12 +90,15 @@ def _look_up(tables: Tables, x: Lookup, start: int, stop: int) -> int:
     """Returns how many keys are not known as they are spelled."""
     table, by_index, keys, missed = tables.by_key, tables.by_index, x.keys, 0
     for k in range(U(start), U(stop)):
-        is_small = keys[k] < U(by_index.size)
+        is_small, coming = keys[k] < U(by_index.size), keys[min(k + AHEAD, U(keys.size - 1))]
         if is_small and by_index[keys[k]]:
-            x.columns[k] = by_index[keys[k]]
+            prefetch(by_index, np.int64(coming & U(by_index.size - 1)))
+            x.columns[k] = column = by_index[keys[k]]
+            prefetch(tables.sparse_seen, column)
             continue
-        prefetch(table, 2 * np.int64(home(table, keys[min(int(np.int64(k)) + AHEAD, keys.size - 1)])))
-        x.columns[k] = table[place(table, keys[k]), 1]
+        prefetch(table, 2 * np.int64(home(table, coming)))
+        x.columns[k] = column = np.int32(table[place(table, keys[k]), 1])
+        prefetch(tables.owners, column)
         missed += x.columns[k] == 0
         if is_small:
             by_index[keys[k]] = x.columns[k]

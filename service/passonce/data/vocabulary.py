@@ -202,7 +202,7 @@ class Vocabulary:
             room = max(64, 2 ** (width + wanted).bit_length())
             for name in ("keys", "kinds", "owners", "sparse_seen", "name_ends"):
                 changed[name] = _padded(getattr(tables, name), room + (name == "name_ends"))
-            changed |= {"by_key": np.zeros((2 * room, 2), np.uint64), "by_index": np.zeros(2 * room, np.int32)}
+            changed |= {"by_key": np.zeros((2 * room, 2), np.uint64), "by_index": np.zeros(4 * room, np.int32)}
             index_columns(changed["by_key"], changed["keys"][:width])
         if 2 * (count + wanted) >= len(tables.by_field):
             room = max(32, 2 ** (count + wanted).bit_length())

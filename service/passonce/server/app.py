@@ -12,7 +12,6 @@ import time
 import zlib
 from collections.abc import Callable
 from email.utils import formatdate
-from typing import Any
 
 import uvloop
 
@@ -23,7 +22,7 @@ from passonce.model import SNAPSHOT
 from passonce.server import access
 from passonce.server.descriptors import Descriptors
 from passonce.server.http.connection import Connection
-from passonce.server.http.messages import SMALL_BODY, Reply, Request, refusal, through_asgi
+from passonce.server.http.messages import SMALL_BODY, Reply, Request, refusal, respond_after, through_asgi
 from passonce.server.models import Models
 from passonce.server.prometheus import Gauges
 from passonce.server.routes import api
@@ -46,7 +45,7 @@ class App:
     def __init__(self, models: Models) -> None:
         self.models, self.settings, self.gauges = models, models.settings, Gauges(models)
         predicting = Predicting(models)
-        self.busy: dict[str, dict[str, Callable[..., asyncio.Future[Any]]]] = {
+        self.busy: dict[str, dict[str, Callable[[Request], None]]] = {
             "/learn": {"POST": Learning(models)},
             "/predict": {"GET": predicting, "POST": predicting},
             "/choose": {"POST": Choosing(models)},
@@ -65,10 +64,12 @@ class App:
             access.check(self.settings, request)
         if (encoding := request.headers.get(b"content-encoding", b"identity").lower()) not in ENCODINGS:
             raise Unsupported(f"the Content-Encoding {shown(encoding.decode('latin-1'))} is not known here: use gzip")
-        self._check_size(request, int(request.headers.get(b"content-length", 0)))
+        if (size := int(request.headers.get(b"content-length", 0))) > SMALL_BODY:
+            self._check_size(request, size)
 
     def hold(self, request: Request, chunk: bytes) -> None:
-        request.body += chunk[: max(packing.CHECKED_FROM - request.held, 0)]  # until it is whole, just its start
+        if request.held < packing.CHECKED_FROM:  # until it is whole, just its start
+            request.body += chunk[: packing.CHECKED_FROM]
         if (size := request.held + len(chunk)) > SMALL_BODY:
             self._check_size(request, size)
             if request.path.endswith("/restore") and b"content-encoding" not in request.headers:
@@ -77,18 +78,19 @@ class App:
                 raise Unavailable("too much work is queued: try again shortly")
         self.held, request.held = self.held + len(chunk), size
 
-    def answer(self, request: Request) -> asyncio.Future[Any]:
+    def answer(self, request: Request) -> None:
         route = self.busy.get(request.path, {}).get(request.method)
         if route and self.models.ready.is_set() and b"content-encoding" not in request.headers:
-            return route(request)
-        return asyncio.create_task(self._answer_slowly(request))
+            route(request)
+        else:
+            respond_after(self._answer_slowly(request), request.respond)
 
     def finish(self, request: Request, status: int, seconds: float) -> None:
         self.held, request.body = self.held - request.held, b""
         if status and request.path in self.busy:
             self.gauges.observe(request.path, request.model, status, seconds)
 
-    async def _answer_slowly(self, request: Request) -> Reply:
+    async def _answer_slowly(self, request: Request) -> Reply | None:
         if not access.is_open(request.path):
             await self.models.ready.wait()
         if request.headers.pop(b"content-encoding", b"identity").lower() != b"identity":
@@ -106,7 +108,7 @@ class App:
         if request.method not in methods:
             allowed = ", ".join(methods)
             return refusal(405, {"detail": f"{request.path} takes {allowed}"}, f"allow: {allowed}\r\n".encode())
-        return await methods[request.method](request)
+        return methods[request.method](request)
 
     def _check_size(self, request: Request, size: int) -> None:
         other = self.models.budget.upload if request.path.endswith("/restore") else SPEC_BYTES

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -15,8 +15,9 @@ from passonce.state import State, Stored
 RECORD, RECORD_VERSION = migrations.RECORD, migrations.FORMAT
 MAGIC = b"\xf5passonce\r\n\x1a\0\0\0\0"
 HEAD = struct.Struct("<16sQQ")  # the magic, the record's own offset, and the length of what follows
+CACHED_BYTES = 2**21
 
-_syncers = ThreadPoolExecutor(32, "sync")
+_writers = ThreadPoolExecutor(32, "journal")
 
 
 class Gap(NamedTuple):
@@ -36,31 +37,33 @@ class Journal:
 
     @contextlib.contextmanager
     def appending(self, state: State, meanwhile: bool = False) -> Iterator[None]:
-        """Write and sync one record, before the block; or, with `meanwhile`, sync it while the block runs.
+        """Write and sync one record, before the block; or, with `meanwhile`, while the block runs.
 
         If that fails the record is not there, unless the error is `Unsure`.
         """
-        pieces = packing.pack(state, RECORD, RECORD_VERSION)
-        length = sum(map(len, pieces))
+        pieces, descriptor = packing.pack(state, RECORD, RECORD_VERSION), self._open()
+        writing = _writers.submit(self._write, descriptor, pieces) if self.sync and meanwhile else None
+        if not writing:
+            self._write(descriptor, pieces)
+        try:
+            yield
+        finally:
+            if writing:
+                writing.result()
+
+    def _write(self, descriptor: int, pieces: list[packing.Buffer]) -> None:
+        length, end = sum(map(len, pieces)), self.size
         pieces.insert(0, HEAD.pack(MAGIC, self.size, length))
-        descriptor, end = self._open(), self.size
         with self._taken_back(is_whole=False):
             for piece in [b"".join(pieces)] if length < 2**20 else pieces:
                 while piece:
                     written = os.pwrite(descriptor, piece, end)
                     piece, end = memoryview(piece)[written:], end + written
-        syncing = _syncers.submit(files.sync, descriptor) if self.sync and meanwhile else None
-        if not syncing:
-            self._commit(lambda: files.sync(descriptor) if self.sync else None, end)
-        try:
-            yield
-        finally:
-            if syncing:
-                self._commit(syncing.result, end)
-
-    def _commit(self, sync: Callable[[], object], end: int) -> None:
-        with self._taken_back(is_whole=True):
-            sync()
+        if self.sync:
+            with self._taken_back(is_whole=True):
+                files.sync(descriptor)
+            if self.size // CACHED_BYTES < end // CACHED_BYTES:
+                files.uncache(descriptor, end - end % CACHED_BYTES)
         self.size = end
 
     @contextlib.contextmanager

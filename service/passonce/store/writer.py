@@ -205,9 +205,9 @@ class Writer:
         return outcomes
 
     def _journal_and_apply(self, hosted: HostedModel, group: list[Event]) -> list[Any]:
-        """Plain examples are learned while their record is synced, and challengers hear of them only after.
+        """Plain examples are learned while their record is written, and challengers hear of them only after.
 
-        If that sync fails the model is loaded anew, which is slow, and so is not risked again until one has worked.
+        If that write fails the model is loaded anew, which is slow, and so is not risked again until one has worked.
         """
         meanwhile = not self._failing and all(isinstance(event, events.Learn) for event in events.flat(group))
         held: list[events.Forwarded] = []

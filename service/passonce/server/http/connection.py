@@ -1,6 +1,7 @@
 """One client's connection: its requests are read whole, and answered in order."""
 
 import asyncio
+import functools
 import time
 from collections import deque
 from http import HTTPStatus
@@ -30,7 +31,8 @@ class Handler(Protocol):
     def hold(self, request: Request, chunk: bytes) -> None:
         """Make room for more of a body."""
 
-    def answer(self, request: Request) -> asyncio.Future[Any]: ...
+    def answer(self, request: Request) -> None:
+        """See to it that the request's `respond` is called, but not before this returns."""
 
     def finish(self, request: Request, status: int, seconds: float) -> None:
         """Let go of the body. The status is 0 if the client left before its request was whole."""
@@ -46,7 +48,8 @@ class Connection(asyncio.Protocol):
         self.chunks: list[bytes] = []
         self.url = b""
         self.headers: Headers = {}
-        self.reading = self.in_head = self.serving = self.blocked = self.last = False
+        self.serving: Request | None = None
+        self.reading = self.in_head = self.blocked = self.last = self.paused = False
         self.received = self.unsent = 0  # bytes, of the present request and of replies
         self.began = self.active = self.served = time.monotonic()
 
@@ -55,7 +58,7 @@ class Connection(asyncio.Protocol):
         patience = IDLE_SECONDS if stopping else STALL_SECONDS
         if (unsent := self.transport.get_write_buffer_size()) != self.unsent or self.serving:
             self.unsent, self.active, self.began = unsent, now, now
-        self.last |= stopping and (self.serving or self.request is not None)
+        self.last |= stopping and bool(self.serving or self.request)
         if unsent and now - self.active > patience:
             self.transport.abort()
         elif self.reading:
@@ -95,6 +98,7 @@ class Connection(asyncio.Protocol):
             self._give_up(431, f"the request's head is over {HEAD_BYTES >> 10} kB: POST long examples as a body")
         self._serve()
         if self.queue:
+            self.paused = True
             self.transport.pause_reading()
 
     def pause_writing(self) -> None:
@@ -121,8 +125,7 @@ class Connection(asyncio.Protocol):
         self.in_head, parser = False, self.parser
         if parser.should_upgrade():
             return
-        url = httptools.parse_url(self.url)
-        self.request = Request(parser.get_method().decode(), url.path.decode("latin-1"), url.query or b"", self.headers)
+        self.request = Request(parser.get_method().decode(), *_path_and_query(self.url), self.headers, self._respond)
         self.last |= not parser.should_keep_alive() or parser.get_http_version() != "1.1"
         try:
             self.handler.admit(self.request)
@@ -156,7 +159,7 @@ class Connection(asyncio.Protocol):
         return b"\r\n".join([line, *map(b": ".join, self.headers.items()), b"", rest])
 
     def _give_up(self, status: int, detail: str) -> None:
-        self.request = self.request or Request("", "", b"", {})
+        self.request = self.request or Request("", "", b"", {}, self._respond)
         self.last, self.reading, self.in_head = True, False, False
         self._enqueue(refusal(status, {"detail": detail}))
         self._serve()
@@ -171,19 +174,22 @@ class Connection(asyncio.Protocol):
             (request, reply), self.served = self.queue.popleft(), time.monotonic()
             try:
                 if reply is None:
-                    answer, self.serving = self.handler.answer(request), True
-                    answer.add_done_callback(lambda done, request=request: self._answered(request, done))  # type: ignore[misc]
+                    self.handler.answer(request)
+                    self.serving = request
                     break
             except Exception as error:
                 reply = reply_to(error)
             self._send(request, reply)
-        if not (self.queue or self.transport.is_closing()):
+        if self.paused and not (self.queue or self.transport.is_closing()):
+            self.paused = False
             self.transport.resume_reading()
 
-    def _answered(self, request: Request, done: asyncio.Future[Any]) -> None:
-        self.serving = False
-        self._send(request, reply_to(done.exception() or done.result()))
-        self._serve()
+    def _respond(self, outcome: Any) -> None:
+        request, self.serving = self.serving, None
+        assert request
+        self._send(request, reply_to(outcome))
+        if self.queue or self.paused:
+            self._serve()
 
     def _send(self, request: Request, reply: Reply) -> None:
         self.active = time.monotonic()
@@ -194,6 +200,15 @@ class Connection(asyncio.Protocol):
         own = self.handler.date + b"connection: close\r\n" if closing else self.handler.date
         head = b"%b%b%bcontent-length: %d\r\n\r\n" % (STATUS_LINES[reply.status], own, reply.headers, len(reply.body))
         body = b"" if request.method == "HEAD" else reply.body
-        self.transport.writelines([head + body] if len(body) < SMALL_BODY else [head, body])
+        if len(body) < SMALL_BODY:
+            self.transport.write(head + body)
+        else:
+            self.transport.writelines([head, body])
         if closing and not self.reading:  # with bytes unread, closing would reset the connection and lose the reply
             self.transport.close()
+
+
+@functools.lru_cache(maxsize=16)
+def _path_and_query(target: bytes) -> tuple[str, bytes]:
+    url = httptools.parse_url(target)
+    return url.path.decode("latin-1"), url.query or b""

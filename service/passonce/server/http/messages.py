@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable, Coroutine
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,8 +15,11 @@ from passonce.files import SHORTAGES
 log = logging.getLogger("passonce")
 
 Headers = dict[bytes, bytes]
+Respond = Callable[[Any], None]
 JSON = b"content-type: application/json\r\n"
 SMALL_BODY = 2**14  # one up to this size is always let in, and may be served with others
+
+_tasks: set[asyncio.Task[Any]] = set()  # the loop holds them only weakly
 
 
 class Request(msgspec.Struct, gc=False):
@@ -23,6 +27,7 @@ class Request(msgspec.Struct, gc=False):
     path: str
     query: bytes
     headers: Headers
+    respond: Respond  # to be called once, with what `reply_to` takes
     body: bytes = b""
     model: str = ""  # that it is for, once a route knows
     read_only: str = ""  # why it may change nothing
@@ -35,8 +40,22 @@ class Reply(msgspec.Struct, gc=False):
     body: bytes
 
 
+def respond_after(work: Coroutine[Any, Any, Any], respond: Respond) -> None:
+    """With its result or its exception. A result of None says that it has left the response to another."""
+
+    def done(task: asyncio.Task[Any]) -> None:
+        _tasks.discard(task)
+        if not task.cancelled() and (outcome := task.exception() or task.result()) is not None:
+            respond(outcome)
+
+    _tasks.add(task := asyncio.create_task(work))
+    task.add_done_callback(done)
+
+
 def reply_to(outcome: Any) -> Reply:
-    """From a reply, an exception, or what a route gives to be sent as JSON."""
+    """From what a route gives to be sent as JSON, a reply, or an exception."""
+    if isinstance(outcome, dict):
+        return Reply(200, JSON, msgspec.json.encode(outcome))
     if isinstance(outcome, Reply):
         return outcome
     if isinstance(outcome, OSError) and outcome.errno in SHORTAGES:
@@ -46,10 +65,8 @@ def reply_to(outcome: Any) -> Reply:
         more = b"retry-after: 1\r\n" if isinstance(outcome, Unavailable) else b""
         more += b"www-authenticate: Bearer\r\n" if isinstance(outcome, Unauthorized) else b""
         return refusal(outcome.status, outcome.as_json(), more)
-    if isinstance(outcome, BaseException):
-        log.error("a request failed", exc_info=outcome)
-        return refusal(500, {"detail": "the server failed; its log has the cause"})
-    return Reply(200, JSON, msgspec.json.encode(outcome))
+    log.error("a request failed", exc_info=outcome)
+    return refusal(500, {"detail": "the server failed; its log has the cause"})
 
 
 def refusal(status: int, content: Any, headers: bytes = b"") -> Reply:

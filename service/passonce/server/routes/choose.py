@@ -1,6 +1,5 @@
 """POST /choose."""
 
-import asyncio
 import time
 
 import numpy as np
@@ -9,7 +8,7 @@ from passonce import readers
 from passonce.data.batch import Batch, Notice
 from passonce.errors import BadInput, Forbidden, NotFound
 from passonce.model import Model
-from passonce.server.http.messages import SMALL_BODY, Request
+from passonce.server.http.messages import SMALL_BODY, Request, respond_after
 from passonce.server.http.query import Options, Shared, query_of
 from passonce.server.models import Models
 from passonce.server.routes.predict import reach
@@ -25,13 +24,13 @@ class Choosing:
     def __init__(self, models: Models) -> None:
         self.models = models
 
-    def __call__(self, request: Request) -> asyncio.Future[Json]:
+    def __call__(self, request: Request) -> None:
         (shared, own), data = query_of(request), request.body
         if others := [key for key in ("x", "id", "explain", "task") if key in own or key in shared.options]:
             raise BadInput(f"{others[0]}= is not for /choose, which takes a body such as {EXAMPLE}")
         if not data or data.isspace():
             raise BadInput(f"there is nothing to choose from: POST a body such as {EXAMPLE}")
-        return asyncio.create_task(self._in_turn(shared, own, data))
+        respond_after(self._in_turn(shared, own, data), request.respond)
 
     async def _in_turn(self, shared: Shared, own: Options, data: bytes) -> Json:
         if "min_version" in own:

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Any, Generic, TypeVar
 
+from passonce.server.http.messages import Respond, log
+
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
 
@@ -16,34 +18,34 @@ class Groups(Generic[Key, Item]):
     def __init__(self, serve: Callable[[Key, list[Item]], Awaitable[Sequence[Any]]]) -> None:
         """`serve` gives each item's outcome, which may be an exception for that item alone."""
         self.serve = serve
-        self.waiting: dict[Key, list[tuple[Item, asyncio.Future[Any]]]] = {}
+        self.waiting: dict[Key, list[tuple[Item, Respond]]] = {}
         self.tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
 
-    def join(self, key: Key, item: Item) -> asyncio.Future[Any]:
+    def join(self, key: Key, item: Item, respond: Respond) -> None:
         if key not in self.waiting:
             self.waiting[key] = []
             task = asyncio.create_task(self._drain(key))
             self.tasks.add(task)
             task.add_done_callback(self.tasks.discard)
-        future: asyncio.Future[Any] = asyncio.Future()
-        self.waiting[key].append((item, future))
-        return future
+        self.waiting[key].append((item, respond))
 
     async def _drain(self, key: Key) -> None:
-        waiting = self.waiting[key]
+        waiting, group = self.waiting[key], list[Any]()
         while waiting:
-            known = 1
+            known = 0 if len(group) > 1 else 1  # a crowd that has just been answered is likely to come back
             while known < len(waiting) < MOST:  # a crowd is arriving: take in those who are at the door
                 known = len(waiting)
-                await asyncio.sleep(0)  # the loop reads its sockets,
-                await asyncio.sleep(0)  # and runs the tasks that this started
+                await asyncio.sleep(0)  # the loop writes to its sockets,
+                await asyncio.sleep(0)  # and reads them
             group = waiting[:MOST]
             del waiting[:MOST]
             try:
                 outcomes = await self.serve(key, [item for item, _ in group])
             except Exception as error:
                 outcomes = [error] * len(group)
-            for (_, future), outcome in zip(group, outcomes):
-                if not future.done():
-                    (future.set_exception if isinstance(outcome, Exception) else future.set_result)(outcome)
+            for (_, respond), outcome in zip(group, outcomes):
+                try:
+                    respond(outcome)
+                except Exception:
+                    log.exception("a reply could not be sent")
         del self.waiting[key]

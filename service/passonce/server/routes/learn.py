@@ -1,13 +1,12 @@
 """POST /learn."""
 
-import asyncio
 from typing import Any
 
 from passonce.errors import BadInput, NotFound, PassonceError
 from passonce.ingest import bodies
 from passonce.ingest.bodies import Body
 from passonce.model import Model
-from passonce.server.http.messages import SMALL_BODY, Request
+from passonce.server.http.messages import SMALL_BODY, Request, respond_after
 from passonce.server.http.query import Shared, query_of
 from passonce.server.models import Models
 from passonce.server.routes.groups import Groups
@@ -20,7 +19,7 @@ class Learning:
         self.models = models
         self.groups: Groups[Shared, Body] = Groups(self._learn)
 
-    def __call__(self, request: Request) -> asyncio.Future[Json]:
+    def __call__(self, request: Request) -> None:
         (shared, own), data = query_of(request), request.body
         if own:
             raise BadInput(f"{next(iter(own))}= is for /predict; /learn takes its examples in the body")
@@ -28,14 +27,13 @@ class Learning:
             raise BadInput('the body is empty: send examples, such as {"x": {"age": 31}, "y": "yes"}')
         body = Body(data, bodies.key_of(request.headers.get(b"idempotency-key")))
         if shared.size(data) > SMALL_BODY:
-            return asyncio.create_task(self._learn_alone(shared, body))
-        return self.groups.join(shared, body)
+            respond_after(self._learn_alone(shared, body), request.respond)
+        else:
+            self.groups.join(shared, body, request.respond)
 
-    async def _learn_alone(self, shared: Shared, body: Body) -> Json:
+    async def _learn_alone(self, shared: Shared, body: Body) -> Json | PassonceError:
         async with self.models.room_for(shared.size(body.data)):
             (outcome,) = await self._learn(shared, [body])
-        if isinstance(outcome, Exception):
-            raise outcome
         return outcome
 
     async def _learn(self, shared: Shared, group: list[Body]) -> list[Any]:

@@ -14,7 +14,7 @@ from passonce.errors import BadInput, Conflict, Forbidden, TooLarge, Unavailable
 from passonce.ingest.bodies import can_group
 from passonce.learners.base.intervals import levels_of
 from passonce.readers import Reading
-from passonce.server.http.messages import SMALL_BODY, Request
+from passonce.server.http.messages import SMALL_BODY, Request, Respond, respond_after
 from passonce.server.http.query import Options, Shared, query_of
 from passonce.server.models import Models
 from passonce.server.routes.groups import Groups
@@ -48,7 +48,7 @@ class Predicting:
         self.models = models
         self.groups: Groups[Shared, bytes] = Groups(self._predict_group)
 
-    def __call__(self, request: Request) -> asyncio.Future[Json]:
+    def __call__(self, request: Request) -> None:
         (shared, own), data = query_of(request), request.body
         if "x" in own:
             data = _example_in(own)
@@ -57,13 +57,15 @@ class Predicting:
         elif not data or data.isspace():
             raise BadInput('there is nothing to predict: give x=JSON, or POST a body such as {"x": {"age": 31}}')
         if "min_version" in own:
-            return asyncio.create_task(self._predict_from(own["min_version"], shared, data))
-        return self._predict(shared, data)
+            respond_after(self._predict_from(own["min_version"], shared, data, request.respond), request.respond)
+        else:
+            self._predict(shared, data, request.respond)
 
-    def _predict(self, shared: Shared, data: bytes) -> asyncio.Future[Json]:
+    def _predict(self, shared: Shared, data: bytes, respond: Respond) -> None:
         if shared.size(data) > SMALL_BODY:
-            return asyncio.create_task(self._predict_large(shared, data))
-        return self.groups.join(shared, data)
+            respond_after(self._predict_large(shared, data), respond)
+        else:
+            self.groups.join(shared, data, respond)
 
     async def _predict_large(self, shared: Shared, data: bytes) -> Json:
         async with self.models.room_for(shared.size(data)):
@@ -124,9 +126,9 @@ class Predicting:
             served = [{k: v for k, v in found.answers[row].items() if k != "explanation"} for row in rows]
             await self.models.submit(shared.model, Remember(named, served, time.time(), found.version))
 
-    async def _predict_from(self, asked: str, shared: Shared, data: bytes) -> Json:
+    async def _predict_from(self, asked: str, shared: Shared, data: bytes, respond: Respond) -> None:
         await reach(self.models, shared.model, asked)
-        return await self._predict(shared, data)
+        self._predict(shared, data, respond)
 
 
 async def reach(models: Models, name: str, asked: str) -> None:
