@@ -25,6 +25,7 @@ from passonce_kernels.data.entries import Lookup
 
 FEATURES, TEXT_BYTES = 512, 2**16  # of an example, at most
 UNSCORED = 1024  # examples, at most
+TRIAL_GAP = 100
 FOUND = 1, 0
 LABELS = str, int, float, np.integer, np.floating, np.bool_
 
@@ -38,7 +39,9 @@ class Lone:
         self.row = Lookup(indptr, np.zeros(FEATURES, np.uint64), values, NO_FLAGS, columns, NO_CODES)
         self.find, self.count = self.vocabulary.for_known(self.row)
         self.text: bytes | None = None  # of the example in the arrays, if all its keys are known
-        self.numbers: dict[tuple[type, Any], float] = {}  # of the classes, by label
+        self.numbers: lone.Numbers | None = None  # that reads dicts like the last, whose keys are in the arrays
+        self.until_trial = 0  # dicts to be read as text, before `numbers` is tried again
+        self.classes: dict[tuple[type, Any], float] = {}  # by label
         self.unscored: list[list[float]] = []  # the guess, the label and the weight of each
 
     @classmethod
@@ -91,18 +94,24 @@ class Lone:
 
     def _is_known(self, x: dict[Any, Any]) -> bool:
         """Put the example in the arrays, if nothing in it is new or odd. One that was just predicted is there."""
-        reading, row = self.reading, self.row
+        if self.numbers and self.numbers.read(x):
+            self.text = None
+            return self.find() == FOUND
+        reading, row, self.numbers = self.reading, self.row, None
         text = lone.text_of(x, reading, self.text)
         if text is None or len(text) > TEXT_BYTES:
             return False
         if text != self.text:
             row.indptr[1] = count = lone.read(text, reading, row.keys, row.values)
             self.text = text if count and self.find() == FOUND else None
+            self.until_trial -= 1
+            if self.text and self.until_trial < 0:
+                self.numbers, self.until_trial = lone.Numbers.like(x, reading, row.values), TRIAL_GAP
         return self.text is not None
 
     def _look_up(self, x: dict[Any, Any], learning: bool) -> bool:
         """The same, by the long road's reader."""
-        learner, vocabulary, self.text = self.learner, self.vocabulary, None
+        learner, vocabulary, self.text, self.numbers = self.learner, self.vocabulary, None, None
         batch = readers.from_python(x, None, None, self.reading).batch
         if not 0 < batch.x.keys.size <= FEATURES or batch.notices or learner.doubts(batch, False, None):
             return False
@@ -122,11 +131,11 @@ class Lone:
             return float(y) if isinstance(y, float) and math.isfinite(y) or type(y) is int and abs(y) < 2**53 else None
         if not isinstance(y, LABELS):
             return None
-        if (number := self.numbers.get(key := (type(y), y))) is None:
+        if (number := self.classes.get(key := (type(y), y))) is None:
             try:
                 known = self.learner.classes.known(labels_of(y, 1, True))
             except BadInput:
                 return None
             if known is not None:
-                number = self.numbers[key] = known.item()
+                number = self.classes[key] = known.item()
         return number

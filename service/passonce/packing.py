@@ -21,6 +21,7 @@ DTYPES = {"F64": "<f8", "F32": "<f4", "I64": "<i8", "I32": "<i4", "I16": "<i2", 
 DTYPE_NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
 CHECKSUM = b'{"__metadata__":{"checksum":"'
 CHECKED_FROM = 8 + len(CHECKSUM) + 16  # the checksum covers all that follows it
+SHARED_BYTES = 2**14  # a smaller array is quicker to copy than to view
 
 Buffer = bytes | bytearray | memoryview
 
@@ -45,9 +46,8 @@ def pack(state: State, kind: str, version: int) -> list[Buffer]:
     pieces: list[Buffer] = []
     end = 0
     for name, array in sorted(arrays.items(), key=lambda item: -item[1].itemsize):  # widest first keeps all aligned
-        header[name] = Tensor(DTYPE_NAMES[array.dtype], array.shape, (end, end + array.nbytes))
-        end += array.nbytes
-        pieces.append(array.ravel().view(np.uint8).data)
+        pieces.append(array.tobytes() if array.nbytes < SHARED_BYTES else array.ravel().view(np.uint8).data)
+        header[name] = Tensor(DTYPE_NAMES[array.dtype], array.shape, (end, end := end + array.nbytes))
     text = msgspec.json.encode(header)
     text += b" " * (-len(text) % 8)
     pieces.insert(0, text[CHECKED_FROM - 8 :])

@@ -13,6 +13,7 @@ from passonce.learners.auto.filter.lbfgs import Lbfgs
 from passonce.learners.auto.filter.projection import Projection, strong_directions
 from passonce.learners.auto.filter.runner import Fork, Shape
 from passonce.learners.auto.filter.words import Words
+from passonce.learners.auto.trackers import walks_for
 from passonce.learners.base.member import Run
 from passonce.learners.base.structured import filled
 from passonce_kernels.arrays import Rows
@@ -25,13 +26,12 @@ from passonce_kernels.auto.filter.design import (
     EXAMPLE,
     TAIL_ENTRY,
     UNKNOWN,
-    WEIGHT,
     Design,
 )
 from passonce_kernels.auto.filter.margins import margins_under
 from passonce_kernels.auto.filter.race import STANDING, judge
 from passonce_kernels.auto.labels import LABEL
-from passonce_kernels.auto.trackers import TRACKER, corrections, track
+from passonce_kernels.auto.trackers import TOGETHER, corrections, track
 from passonce_kernels.compiler.jit import step
 from tests.auto import twins
 
@@ -238,14 +238,14 @@ def test_a_regression_races_on_its_gaussian_log_loss():
 def test_a_tracker_matches_its_twin(classes):
     (block, words, y), outputs = stream(classes), outputs_of(classes)
     design, margins = design_of(block, words), np.random.default_rng(1).normal(size=(COUNT, outputs))
-    beliefs, trackers = filled(COUNT, BELIEF, variance=0.1), filled(1, TRACKER, bias_drift=0.02, drift=0.01, noise=1.0)
+    beliefs, walks = filled(COUNT, BELIEF, variance=0.1), walks_for([(0.5, 0.5), (0.02, 0.01)], outputs)
     expected = np.array(list(twins.tracked(block, margins, beliefs["variance"], y, (0.02, 0.01), not classes)))
     expected -= margins * (twins.moderation(0.1, outputs) if classes else 1)
 
-    offsets, (found, last) = np.zeros((1, outputs, POSITIONS), WEIGHT), np.zeros((2, 1, COUNT, outputs))
-    track(trackers, offsets, design, labels_of(y), margins, beliefs[:-1], np.zeros((3, outputs)), not classes, found)
-    corrections(offsets, design, margins, beliefs, np.zeros(outputs), not classes, last)
-    assert_allclose(np.vstack([found[0, :-1], last[0, -1]]), expected, atol=1e-10)
+    offsets, (found, last) = np.zeros((outputs, POSITIONS, 2, TOGETHER)), np.zeros((2, 2, COUNT, outputs))
+    track(walks, offsets, design, labels_of(y), margins, beliefs[:-1], not classes, found)
+    corrections(walks, offsets, design, margins, beliefs, not classes, last)
+    assert_allclose(np.vstack([found[1, :-1], last[1, -1]]), expected, atol=1e-10)
 
 
 def test_margins_under_older_weights_leave_out_the_newer_slots():

@@ -1,87 +1,95 @@
 """Diagonal filters whose weights take a random walk. Each learns offsets to the filter's block, unseen by it."""
 
-import numpy as np
+from typing import NamedTuple
 
 from passonce_kernels.arrays import Floats
 from passonce_kernels.auto.filter.design import Design
 from passonce_kernels.auto.links import class_gains, moderation, regression_gains, residual, squash, top_of
 from passonce_kernels.compiler.jit import step
-from passonce_kernels.structured import Records, record
+from passonce_kernels.compiler.sparse_simd import at_most, load, quad, store
+from passonce_kernels.structured import Records
 
 MOST_VARIANCE = 1000.0
-
-TRACKER = record(
-    bias_drift=np.float64,  # the variance of a step of the walk
-    drift=np.float64,
-    noise=np.float64,
-)
+TOGETHER = 4  # trackers, at most: they are the lanes of a quad
+MEAN, VARIANCE = range(2)
 
 
-@step
-def offset_moments(offsets: Records, z: Records) -> tuple[float, float]:
-    """A feature that joined the block after these offsets were made has none."""
-    mean = variance = 0.0
-    for entry in z:
-        if entry.position < offsets.size:
-            mean += offsets[entry.position].mean * entry.z
-            variance += offsets[entry.position].variance * entry.z * entry.z
-    return mean, variance
+class Walks(NamedTuple):
+    drifts: Floats  # (2, TOGETHER): the variance of a step of the bias, and of any other weight
+    noises: Floats  # by tracker
+    moments: Floats  # scratch, (outputs, 2, TOGETHER): the offset and variance of a margin; or its gains
+    scratch: Floats  # (3, outputs)
 
 
 @step
-def walk(offsets: Records, z: Records, a: float, b: float, bias_drift: float, drift: float) -> None:
+def offset_moments(offsets: Floats, z: Records, moments: Floats) -> None:
+    """`offsets` is (outputs, positions, 2, TOGETHER). A feature that joined the block after they were made has none."""
+    outputs, positions = offsets.shape[:2]
+    for c in range(outputs):
+        mean = variance = quad(0.0)
+        for entry in z:
+            if entry.position < positions:
+                at = 2 * TOGETHER * (c * positions + entry.position)
+                mean = mean + load(offsets, at) * entry.z
+                variance = variance + load(offsets, at + TOGETHER) * entry.z * entry.z
+        store(moments, 2 * TOGETHER * c, mean)
+        store(moments, 2 * TOGETHER * c + TOGETHER, variance)
+
+
+@step
+def walk(offsets: Floats, z: Records, gains: Floats, drifts: Floats) -> None:
     """o += a D z;  D += q - b (D z)^2."""
-    for entry in z:
-        offset = offsets[entry.position]
-        u = offset.variance * entry.z
-        offset.mean += a * u
-        offset.variance = min(offset.variance - b * u * u + (drift if entry.position else bias_drift), MOST_VARIANCE)
+    outputs, positions = offsets.shape[:2]
+    for c in range(outputs):
+        a, b = load(gains, 2 * TOGETHER * c), load(gains, 2 * TOGETHER * c + TOGETHER)
+        for entry in z:
+            at = 2 * TOGETHER * (c * positions + entry.position)
+            variance, drift = load(offsets, at + TOGETHER), load(drifts, TOGETHER * (entry.position > 0))
+            u = variance * entry.z
+            store(offsets, at, load(offsets, at) + a * u)
+            store(offsets, at + TOGETHER, at_most(variance - b * u * u + drift, MOST_VARIANCE))
 
 
 @step
 def corrections(
-    offsets: Records, design: Design, margins: Floats, beliefs: Records, v: Floats, regression: bool, out: Floats
+    walks: Walks, offsets: Floats, design: Design, margins: Floats, beliefs: Records, regression: bool, out: Floats
 ) -> None:
-    """By how much each tracker would change the filter's `margins`, once both are moderated. `v` is scratch.
-
-    `offsets` is WEIGHT, (trackers, outputs, positions).
-    """
+    """By how much each tracker would change the filter's `margins`, once both are moderated."""
+    moments, outputs = walks.moments, margins.shape[1]
     for i in range(beliefs.size):
-        example = design.examples[i]
-        z, before = design.block[example.block_start : example.block_stop], moderation(beliefs[i].variance, v.size)
-        for n in range(offsets.shape[0]):
+        example, before = design.examples[i], moderation(beliefs[i].variance, outputs)
+        offset_moments(offsets, design.block[example.block_start : example.block_stop], moments)
+        for n in range(walks.noises.size):
             m = out[n, i]
-            for c in range(v.size):
-                offset, v[c] = offset_moments(offsets[n, c], z)
-                m[c] = offset if regression else margins[i, c] + offset
+            for c in range(outputs):
+                m[c] = moments[c, MEAN, n] if regression else margins[i, c] + moments[c, MEAN, n]
             if not regression:
-                after = moderation(beliefs[i].variance + v[top_of(m)], v.size)
-                for c in range(v.size):
+                after = moderation(beliefs[i].variance + moments[top_of(m), VARIANCE, n], outputs)
+                for c in range(outputs):
                     m[c] = after * m[c] - before * margins[i, c]
 
 
 @step
 def track(
-    trackers: Records,
-    offsets: Records,
+    walks: Walks,
+    offsets: Floats,
     design: Design,
     labels: Records,
     margins: Floats,
     beliefs: Records,
-    scratch: Floats,
     regression: bool,
     out: Floats,
 ) -> None:
     """Learn each example. Unless `out` is empty, first write there what `corrections` would."""
+    drifts, noises, moments, scratch = walks
     m, v, p = scratch[0], scratch[1], scratch[2]
     for i in range(beliefs.size):
         example, label, variance = design.examples[i], labels[i], beliefs[i].variance
         z = design.block[example.block_start : example.block_stop]
-        for n in range(trackers.size):
-            tracker = trackers[n]
+        offset_moments(offsets, z, moments)
+        for n in range(noises.size):
             for c in range(m.size):
-                offset, own_variance = offset_moments(offsets[n, c], z)
-                m[c], v[c] = margins[i, c] + offset, variance + own_variance
+                m[c], v[c] = margins[i, c] + moments[c, MEAN, n], variance + moments[c, VARIANCE, n]
             v_top = v[top_of(m)]
             k = 1.0 if regression else moderation(v_top, m.size)
             for c in range(m.size if out.size else 0):
@@ -92,8 +100,10 @@ def track(
                 squash(m, k, p)
             for c in range(m.size):
                 if regression:
-                    error, noise = label.y - m[0], tracker.noise
-                    a, b, tracker.noise = regression_gains(error, v_top, noise, label.weight, label.ties, label.t)
+                    error = label.y - m[0]
+                    a, b, noises[n] = regression_gains(error, v_top, noises[n], label.weight, label.ties, label.t)
                 else:
                     a, b = class_gains(residual(p, c, label.y), p[c], k, v[c], 1.0, label.weight)
-                walk(offsets[n, c], z, a, b, tracker.bias_drift, tracker.drift)
+                moments[c, 0, n], moments[c, 1, n] = a, b
+        if label.importance:
+            walk(offsets, z, moments, drifts)

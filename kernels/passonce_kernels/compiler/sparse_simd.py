@@ -107,3 +107,11 @@ def not_negative(typing: Any, lanes: Any) -> Any:
         (lanes,),
         lambda builder, x: builder.select(builder.fcmp_ordered(">", x, x.type(None)), x, x.type(None)),
     )
+
+
+@intrinsic
+def at_most(typing: Any, lanes: Any, limit: Any) -> Any:
+    def emit(builder: Any, x: Any, most: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", most, x), most, x)
+
+    return vectors.operation(vectors.QUAD, (lanes, limit), emit, [vectors.QUAD] * 2)

@@ -32,3 +32,11 @@ def any_missing(numbers: Floats) -> bool:
     for k in range(numbers.size):
         missing |= numbers[k] != numbers[k]
     return missing
+
+
+@kernel
+def any_zero(weights: Floats) -> bool:
+    zero = False
+    for k in range(weights.size):
+        zero |= weights[k] == 0
+    return zero

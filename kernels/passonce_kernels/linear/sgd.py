@@ -7,12 +7,14 @@ import numpy as np
 
 from passonce_kernels.arrays import Floats, Rows
 from passonce_kernels.compiler.jit import kernel, step
+from passonce_kernels.compiler.prefetch import prefetch
 from passonce_kernels.linear.losses import HINGE, slopes_at
 from passonce_kernels.linear.products import add_outer, dot
 
 S, P, Q, STEPS = range(4)
 FOLD_BELOW = 1e-5  # the average is a difference of terms this much larger, so it keeps eleven digits
 LONGEST_MOVE = 64.0  # of a row's own score in one step, under a loss whose slope is at most 1
+AHEAD = 2  # rows by which prefetching leads
 
 
 class Iterate(NamedTuple):
@@ -68,6 +70,13 @@ def _score(w: Iterate, rows: Rows, i: int, scores: Floats, served: Floats) -> fl
     return square
 
 
+@step
+def _fetch(w: Iterate, rows: Rows, i: int) -> None:
+    for k in range(np.uint64(rows.indptr[i]), np.uint64(rows.indptr[i + 1])):
+        prefetch(w.v, rows.columns[k] * w.v.shape[1])
+        prefetch(w.u, rows.columns[k] * w.v.shape[1])
+
+
 @kernel
 def predict(w: Iterate, rows: Rows) -> Floats:
     served, scores = np.empty((rows.indptr.size - 1, w.v.shape[1])), np.empty(w.v.shape[1])
@@ -83,6 +92,8 @@ def learn(w: Iterate, schedule: Schedule, loss: int, rows: Rows, y: Floats, weig
     served, scores, slopes = np.empty((y.size, outputs)), np.empty(outputs), np.empty(outputs)
     reach = LONGEST_MOVE if loss <= HINGE else 1.0  # under a quadratic loss, 1 lands on the row's own minimum
     for i in range(y.size):
+        if w.u.size and i + AHEAD < y.size:
+            _fetch(w, rows, i + AHEAD)
         square = _score(w, rows, i, scores, served[i])
         slopes_at(loss, scores, y[i], slopes)
         age = 1 + schedule.decay * w.scalars[STEPS]

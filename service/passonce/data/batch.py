@@ -14,6 +14,7 @@ from passonce.data.inputs.tokens import Tokens
 from passonce.errors import BadInput
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Flags, Floats, Indices, Ints
+from passonce_kernels.data.labels import any_zero, distinct
 
 Input = Literal["features", "tokens", "decisions", "images"]
 Label = str | bool | int | float | list[Any]
@@ -40,6 +41,7 @@ class Labels:
     numbers: Floats
     codes: Indices
     table: list[Any]
+    _distinct: tuple[Ints, Ints] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(cls, labels: Sequence[Label | None]) -> Self:
@@ -59,6 +61,12 @@ class Labels:
             return self.table[self.codes[row]]
         number = float(self.numbers[row])
         return None if number != number else int(number) if number.is_integer() and abs(number) <= 2**53 else number
+
+    def distinct(self) -> tuple[Ints, Ints]:
+        """The row where each distinct label first appears, in order; and each row's place in that list."""
+        if self._distinct is None:
+            self._distinct = distinct(self.codes, self.numbers)
+        return self._distinct
 
     def absent(self) -> Flags:
         return (self.codes < 0) & np.isnan(self.numbers)
@@ -130,7 +138,7 @@ class Batch:
 
     def counted(self) -> "Batch":
         """The rows that weigh more than 0."""
-        return self if np.count_nonzero(self.weights) == len(self) else self.take(np.flatnonzero(self.weights))
+        return self.take(np.flatnonzero(self.weights)) if any_zero(self.weights) else self
 
     def without(self, rows: Sequence[int]) -> "Batch":
         return self.take(np.delete(np.arange(len(self)), rows)) if len(rows) else self

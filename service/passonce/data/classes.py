@@ -14,7 +14,7 @@ from passonce.data.numerals import number_of
 from passonce.errors import shown
 from passonce.spec import Task
 from passonce_kernels.arrays import Flags, Floats
-from passonce_kernels.data.labels import any_missing, distinct
+from passonce_kernels.data.labels import any_missing
 
 FLAGS = (-1, 0, 1)
 NO_LIST = "this model takes one label, not a list: for several, start a model with task=multilabel"
@@ -114,13 +114,13 @@ class Classes:
         if y.codes.size == 1:
             number = self.spelled.get(repr(y[0]))
             return None if number is None else np.array([number], np.float64)
-        firsts, places = distinct(y.codes, y.numbers)
+        firsts, places = y.distinct()
         numbers = [self.spelled.get(repr(y[row])) for row in firsts.tolist()]
-        return None if None in numbers else np.array(numbers, np.float64)[places]
+        return None if None in numbers else np.array(numbers, np.float64).take(places)
 
     def encode(self, y: Labels) -> tuple[Floats, list[int]]:
         """Each row's class number, counting on for new classes; and the row where each new class first appears."""
-        firsts, places = distinct(y.codes, y.numbers)
+        firsts, places = y.distinct()
         numbers: list[int] = []
         arrivals: list[int] = []
         new: dict[str, int] = {}

@@ -14,6 +14,7 @@ from passonce_kernels.arrays import CATEGORIES, CATEGORY, DATES, NUMBERS, TEXT, 
 from passonce_kernels.data.entries import MISFIT, UNKNOWN
 from passonce_kernels.data.tables import CROWDED, FIRST_NAMED, ROWS, VERBATIM_CROWD, WHOLES
 from passonce_kernels.data.vocabulary import SETTLED_ROWS
+from passonce_kernels.structured import Records
 
 KIND_NAMES = {NUMBERS: "number", CATEGORIES: "category", TEXT: "text", DATES: "date"}
 ABSENT = {True: "zero", False: "missing"}
@@ -45,6 +46,11 @@ class Fields:
     def keys(self) -> Keys:
         """Each column's key."""
         return self.vocabulary.tables.keys
+
+    @property
+    def records(self) -> Records:
+        """All that is known of each field, for kernels."""
+        return self.vocabulary.tables.fields
 
     @property
     def kinds(self) -> Bytes:

@@ -13,7 +13,6 @@ from passonce.data.batch import Faults, Label, Labels
 from passonce.data.classes import Classes, faults_at
 from passonce.errors import shown
 from passonce_kernels.arrays import Flags, Ints
-from passonce_kernels.data.labels import distinct
 
 SEPARATOR = re.compile(r"[,;|\n]")
 WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,14})")
@@ -60,7 +59,7 @@ def begins_with_list(y: Labels) -> bool:
 
 def as_lists(y: Labels) -> Labels:
     """In a table or a line of LIBSVM, a lone label is a set of one, and a row with no label has the empty set."""
-    firsts, places = distinct(y.codes, y.numbers)
+    firsts, places = y.distinct()
     return Labels(np.full(places.size, np.nan), places.astype(np.int32), [items_of(y[row]) for row in firsts.tolist()])
 
 
@@ -74,7 +73,7 @@ class Sets:
     """The labels of a batch's rows. Each set that differs is looked at once."""
 
     def __init__(self, y: Labels) -> None:
-        self.firsts, self.places = distinct(y.codes, y.numbers)  # each set's first row, and each row's set
+        self.firsts, self.places = y.distinct()  # each set's first row, and each row's set
         self.items, self.absent = [items_of(y[row]) for row in self.firsts.tolist()], y.absent()
 
     def faults(self, classes: Classes, most: int) -> Faults:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, cast, get_args
 
 import msgspec
@@ -107,7 +108,7 @@ def read_entries(
             bodies.append(decode(entry))
         except BadInput as error:
             unread.append((entry[0], error.as_json()))
-    for pairs, grouped in groupby(bodies, lambda body: body.options):
+    for pairs, grouped in groupby(bodies, attrgetter("options")):
         run, options = list(grouped), dict(pairs)
         try:
             event, errors = read(run, reading(options), task_of(options.get("task")), admit_within_room)

@@ -11,7 +11,6 @@ from passonce.errors import shown
 from passonce.metrics.tally import MOST
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Floats
-from passonce_kernels.data.labels import distinct
 from passonce_kernels.metrics.monitoring import COUNT, FALLS, find_order
 
 RESPELLINGS = 5  # the first are named
@@ -69,7 +68,7 @@ class Spellings:
     def add(self, y: Labels, classes: Classes) -> None:
         """Look at labels whose new classes have not been added yet."""
         new: dict[str, Label | None] = {}
-        for row in distinct(y.codes, y.numbers)[0].tolist():
+        for row in y.distinct()[0].tolist():
             if len(self.pairs) >= RESPELLINGS:
                 return
             label = y[row]

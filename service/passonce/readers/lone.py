@@ -1,6 +1,9 @@
 """One plain dict, read straight into its caller's arrays, with no batch made."""
 
-from typing import Any
+import math
+import struct
+from operator import itemgetter
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -10,8 +13,43 @@ from passonce.readers.reading import Reading
 from passonce.readers.text.reader import CompiledReader
 from passonce_kernels.arrays import Floats, Keys
 from passonce_kernels.parsing.json.examples import END, read_json
+from passonce_kernels.parsing.labels import EXACT_WHOLES
 
 SCALARS = {str, bool, int, float, np.float64, np.float32, np.int64, np.bool_}
+NUMBERS = {bool, int, float, np.float64}
+
+
+class Numbers:
+    """Reads the values of dicts that hold numbers under the same names, with no text in between."""
+
+    def __init__(self, names: list[str], values: Floats) -> None:
+        """The names are in the order of their keys."""
+        self.values = values.data
+        self.get, self.write = itemgetter(*names), struct.Struct(f"{len(names)}d").pack_into
+
+    @classmethod
+    def like(cls, x: dict[Any, Any], reading: Reading, values: Floats) -> Self | None:
+        """The reader is shown these names with the numbers 0.5, 1.5, ... None unless each becomes one feature."""
+        if len(names := list(x)) < 2 or {*map(type, names)} != {str} or not NUMBERS.issuperset(map(type, x.values())):
+            return None
+        keys, found = np.empty(len(names), np.uint64), np.empty(len(names))
+        text = text_of({name: n + 0.5 for n, name in enumerate(names)}, reading, None)
+        if not text or read(text, reading, keys, found) < len(names):
+            return None
+        is_each_kept = np.array_equal(np.sort(found), np.arange(len(names)) + 0.5)
+        return cls([names[int(n)] for n in found.tolist()], values) if is_each_kept else None
+
+    def read(self, x: dict[Any, Any]) -> bool:
+        """False if it has other names or values."""
+        try:
+            numbers = self.get(x)
+            are_numbers = len(x) == len(numbers) and NUMBERS.issuperset(map(type, numbers))
+            if are_numbers and math.hypot(*numbers) < EXACT_WHOLES:
+                self.write(self.values, 0, *numbers)
+                return True
+        except (KeyError, OverflowError):
+            pass
+        return False
 
 
 def text_of(x: dict[Any, Any], reading: Reading, last: bytes | None) -> bytes | None:

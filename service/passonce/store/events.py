@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -187,6 +186,7 @@ class Streamed:
 
 Forwarded = Follow | Shadow  # from a leader to its challengers
 Replacing = Restore | Promote | Copy | Adopt | Delete  # these put another model in place
+REPLACING = frozenset(Replacing.__args__)
 Event = (
     Learn
     | Remember
@@ -215,13 +215,12 @@ def from_state(stored: Stored) -> list[Event]:
     return [_restored_event(stored.part(str(n))) for n in range(len(stored.state))]
 
 
-def flat(events: list[Event]) -> Iterator[Event]:
-    for event in events:
-        yield from event.events if isinstance(event, Streamed) else [event]
+def flat(events: list[Event]) -> list[Event]:
+    return [inner for event in events for inner in (event.events if isinstance(event, Streamed) else [event])]
 
 
-def any_of(events: list[Event], kind: Any) -> bool:
-    return any(isinstance(event, kind) for event in flat(events))
+def kinds_of(events: list[Event]) -> set[type]:
+    return set(map(type, flat(events)))
 
 
 def size_of(event: Event) -> int:

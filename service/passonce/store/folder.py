@@ -62,13 +62,13 @@ class Folder:
         record = {"steps": hosted.steps, "fed": hosted.fed, "time": now, "events": events.to_state(group)}
         return self.journal.appending(record, meanwhile)
 
-    def note_history(self, hosted: HostedModel, group: list[events.Event], fed: int, generation: int) -> None:
-        """These events have been applied to a model that had been fed so many examples."""
-        if events.any_of(group, events.Delete):
+    def note_history(self, hosted: HostedModel, kinds: set[type], fed: int, generation: int) -> None:
+        """Events of these kinds have been applied to a model that had been fed so many examples."""
+        if events.Delete in kinds:
             self.history.points = []
         elif generation != (self.saved.generation if self.saved else 0):
             pass  # the journal's own checkpoint could not be written, or read
-        elif hosted.model and hosted.fed > fed and not events.any_of(group, events.Replacing):
+        elif hosted.model and hosted.fed > fed and not kinds & events.REPLACING:
             latest = Point(generation, hosted.fed, hosted.model.version, self.changed, self.bytes, True)
             self.history.note_examples(latest, hosted.fed - fed)
 

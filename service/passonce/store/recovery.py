@@ -124,9 +124,9 @@ class Recovery:
             self.damage[path] = f"a record of {path.name} kept killing the server, and is set aside"
             self.lost += sum(len(each.batch) for each in events.flat(group) if isinstance(each, events.Learn))
         self.outcomes, hosted.refusing = [apply(hosted, event) for event in group], False
-        self.replaced |= events.any_of(group, events.Replacing)
+        self.replaced |= bool((kinds := events.kinds_of(group)) & events.REPLACING)
         self.folder.changed = record.value("time", float | None) or path.stat().st_mtime
-        self.folder.note_history(hosted, group, fed, generation)
+        self.folder.note_history(hosted, kinds, fed, generation)
 
 
 def recover(folder: Folder, blank: Callable[[], HostedModel], poisoned: dict[int, set[int]], wary: bool) -> Recovery:

@@ -183,33 +183,32 @@ class Writer:
         self.active.add(self)
         if self._overfull and not self._checkpoint():
             raise OSError("the journal is at its limit, and no checkpoint can be written")
-        began, fed = time.thread_time(), hosted.fed
+        began, fed, kinds = time.thread_time(), hosted.fed, events.kinds_of(group)
         try:
-            outcomes = self._journal_and_apply(hosted, group)
+            outcomes = self._journal_and_apply(hosted, group, not self._failing and kinds <= {events.Learn})
         except Failed as failure:
             log.error("%s: an event raised, and is left out", self.name, exc_info=failure.__cause__)
             return self._reload({failure.step: {failure.part}})
         finally:
-            hosted.doomed &= not events.any_of(group, events.Delete)
+            hosted.doomed &= events.Delete not in kinds
         self._work += time.thread_time() - began
-        folder.note_history(hosted, group, fed, folder.generation)
+        folder.note_history(hosted, kinds, fed, folder.generation)
         if hosted.model and not self.summary.exists:
             log.info("%s: created, with the learner %s", self.name, hosted.model.spec.learner)
         self._publish(hosted.summary())
-        if events.any_of(group, events.Delete):
+        if events.Delete in kinds:
             self._checkpoint(times=2)  # the second prunes the last of the deleted model
-        elif events.any_of(group, events.Replacing | events.Checkpoint):
+        elif kinds & events.REPLACING or events.Checkpoint in kinds:
             self._checkpoint()
         elif folder.journal.size > SEGMENT_BYTES or self._slow_to_replay(max(1 / len(self.active), IDLE_SHARE)):
             self._checkpoint()  # before the reply, so that what was acknowledged is always quick to recover
         return outcomes
 
-    def _journal_and_apply(self, hosted: HostedModel, group: list[Event]) -> list[Any]:
+    def _journal_and_apply(self, hosted: HostedModel, group: list[Event], meanwhile: bool) -> list[Any]:
         """Plain examples are learned while their record is written, and challengers hear of them only after.
 
         If that write fails the model is loaded anew, which is slow, and so is not risked again until one has worked.
         """
-        meanwhile = not self._failing and all(isinstance(event, events.Learn) for event in events.flat(group))
         held: list[events.Forwarded] = []
         self._failing, steps = True, hosted.steps
         try:

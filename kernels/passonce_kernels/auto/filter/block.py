@@ -4,6 +4,7 @@ import math
 
 from passonce_kernels.arrays import Floats
 from passonce_kernels.compiler.jit import step
+from passonce_kernels.compiler.simd import LANES, load, store
 from passonce_kernels.structured import Records
 
 
@@ -24,16 +25,18 @@ def dot(w: Floats, z: Records) -> float:
 @step
 def block_variance(covariance: Floats, z: Records, u: Floats) -> float:
     """Set u = P z, and return z.u. The first entry of z is the bias."""
-    for j in range(u.size):
-        u[j] = covariance[0, j]
-    whole = z.size - (z.size - 1) % 3
-    for k in range(1, whole, 3):  # three rows at a time, since storing u costs as much as reading a row
-        a, b, c = z[k].z, z[k + 1].z, z[k + 2].z
-        first, second, third = covariance[z[k].position], covariance[z[k + 1].position], covariance[z[k + 2].position]
+    if u.size < LANES:
         for j in range(u.size):
-            u[j] = u[j] + a * first[j] + b * second[j] + c * third[j]
-    for k in range(whole, z.size):
-        add_scaled(u, z[k].z, covariance[z[k].position])
+            u[j] = covariance[0, j]
+        for entry in z[1:]:
+            add_scaled(u, entry.z, covariance[entry.position])
+    else:
+        for start in range(0, u.size, LANES):
+            j = min(start, u.size - LANES)  # the last lanes overlap those before
+            sums = load(covariance, j)
+            for entry in z[1:]:
+                sums = sums + load(covariance, entry.position * u.size + j) * entry.z
+            store(u, j, sums)
     return max(dot(u, z), 0.0)
 
 

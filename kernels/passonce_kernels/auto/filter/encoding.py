@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passonce_kernels.arrays import INDEX, NUMBER, WORD, Floats, Ints, Rows
+from passonce_kernels.arrays import INDEX, NUMBER, WORD, Floats, Indices, Ints, Rows
 from passonce_kernels.auto.filter.design import BIAS, EVIDENCE, UNKNOWN, Design, put_in_block
 from passonce_kernels.auto.filter.scaling import CLIP, SAMPLES, follow, standardise
 from passonce_kernels.auto.links import WILD, clip
@@ -42,6 +42,13 @@ class Layout(NamedTuple):
     features: Records  # FEATURE, by slot
     positions: Ints  # the slot of each feature that was nominated
     room: Ints  # places left, by quota
+
+
+@step
+def mark_sparse(columns: Records, owners: Indices, fields: Records, start: int, stop: int) -> None:
+    """Note which of these new columns are of a field whose absence means 0."""
+    for column in range(start, min(stop, owners.size)):
+        columns[column].zero_when_absent = owners[column] >= 0 and fields[owners[column]].sparse
 
 
 @step

@@ -35,6 +35,13 @@ def copy_tail(tail: Records, centring: Records, words: Floats, out: Singles) -> 
 
 
 @step
+def copy_block(means: Floats, block_slots: Ints, out: Singles) -> None:
+    for c in range(out.shape[1]):
+        for position in range(block_slots.size):
+            out[block_slots[position], c] = clip(means[c, position], LARGEST)
+
+
+@step
 def weight_of(weights: Singles, slot: int, c: int) -> float:
     return weights[slot, c] if slot < weights.shape[0] else np.float32(0)
 

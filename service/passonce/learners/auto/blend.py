@@ -66,7 +66,7 @@ class Blend:
         return new
 
     def begin_epoch(self, length: int) -> None:
-        self.past = np.vstack([self.past[-1:], self.weights])[: 2 if length else 0]
+        self.past = np.array([*self.past[-1:], self.weights])[: 2 if length else 0]
 
     def answer(self, run: Run, margins: Floats, out: Floats, spreads: Floats, horizon: int = 1) -> None:
         """Fill `out` and a regression's `spreads`, and learn the run's labels, if it has any."""

@@ -50,6 +50,8 @@ class Codes(Member):
             run.call(predict_effects, self._effects(run, 0), run.layout, run.rows, out[0])
 
     def begin_epoch(self, t: int, length: int) -> None:
+        if not self.fields.item(0)[0]:  # no field has been admitted
+            return
         self.savings *= 1 - min(length or 256, MEMORY // 2) / MEMORY
         self.precisions[PAST] = self.precisions[EPOCH_START]
         self._choose_priors()

@@ -6,7 +6,6 @@ from passonce import limits
 from passonce.data.batch import Batch
 from passonce.learners.base.protocol import Learner
 from passonce.learners.base.supervised import Supervised
-from passonce_kernels.data.labels import distinct
 
 WEIGHT_BYTES = 28  # a weight, its variance or average, and room to grow
 FEATURE_BYTES = 100  # its key, name and scale
@@ -22,7 +21,7 @@ def growth(learner: Learner, batch: Batch) -> int:
         return 0
     width, classes = learner.vocabulary.width, len(learner.classes)
 
-    new = 0 if learner.task == "regression" else distinct(batch.y.codes, batch.y.numbers)[0].size
+    new = 0 if learner.task == "regression" else batch.y.distinct()[0].size
 
     def more(features: int, labels: int) -> int:
         outputs = learner.outputs(min(classes + labels, limits.CLASSES))

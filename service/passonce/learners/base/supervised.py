@@ -27,7 +27,7 @@ from passonce.metrics.scores import LIKELIEST, ClassMetrics, QuantityMetrics, de
 from passonce.spec import Spec, Task
 from passonce.state import Json, State, Stored
 from passonce_kernels.arrays import Floats, Ints
-from passonce_kernels.data.labels import distinct
+from passonce_kernels.data.scaling import any_beyond
 from passonce_kernels.metrics.monitoring import PREVIOUS
 from passonce_kernels.metrics.scores import Decision
 
@@ -147,8 +147,8 @@ class Supervised(Learner):
     def doubts(self, batch: Batch, labelled: bool, task: Task | None) -> list[Notice]:
         notices, y, known = self.fields.doubts(batch.x, labelled, self.spec.columns), batch.y, self.classes.labels
         is_guess = self.guessed and self.classes if self.estimator else self._would_guess(task)
-        if labelled and is_guess and (abs(y.numbers[0]) > 1 if len(batch) == 1 else (np.abs(y.numbers) > 1).any()):
-            sent = [label for row in distinct(y.codes, y.numbers)[0].tolist() if (label := y[row]) is not None]
+        if labelled and is_guess and any_beyond(y.numbers, 1.0):
+            sent = [label for row in y.distinct()[0].tolist() if (label := y[row]) is not None]
             notices += [] if belies(known) else counts_as_classes(known + sent)
         return notices
 

@@ -1,14 +1,13 @@
-"""CSV and TSV. Arrow splits a regular block of rows; one with anything odd in it is gone through a row at a time."""
+"""CSV and TSV. A regular block of rows is split at once; one with anything odd in it is read a row at a time."""
 
 import codecs
 import io
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
 from passonce.data.batch import Notice
 from passonce.errors import BadInput, TooLarge, Unsupported
@@ -18,6 +17,8 @@ from passonce.readers.tables.block import Block, Column, strings
 from passonce.readers.tables.header import DELIMITERS, OPENING_ROWS, Start, find_start
 from passonce.readers.tables.quoting import ROW_BYTES, TOO_LONG, Records, row_ends
 from passonce.readers.tables.rows import blocks_of, opening_block
+from passonce.readers.tables.schema import Schema
+from passonce_kernels.parsing.cells import GAP, split_cells
 from passonce_kernels.parsing.table import CELLS
 
 ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}  # the first that fits is taken
@@ -123,22 +124,17 @@ def _split(text: bytes, ends: np.ndarray, lines: np.ndarray, start: Start) -> Bl
         for a, b in zip(starts[doubtful].tolist(), ends[doubtful].tolist())
     ):
         return None
-    names = [str(at) for at in range(len(schema.names))]
     spans_lines = text.count(b"\n", starts[-1], ends[-1]) > 1 or lines[-1] - lines[0] >= lines.size
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(text)[: ends[-1]],
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=schema.delimiter, newlines_in_values=spans_lines),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
-        )
-    except pa.ArrowInvalid:
+    if b'"' in text:
+        columns = _quoted_columns(pa.py_buffer(text)[: ends[-1]], schema, spans_lines)
+    else:
+        columns = _plain_columns(text, schema, lines.size)
+    if not columns:
         return None
-    columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
     texts = (column.buffers()[2] for column in columns)
     if start.header and all(cell.encode() in text.to_pybytes() for cell, text in zip(start.header, texts)):
         return None
-    if table.num_rows != lines.size or schema.delimiter == "\t" and spans_lines:  # stray quotes may enclose whole rows
+    if len(columns[0]) != lines.size or schema.delimiter == "\t" and spans_lines:  # stray quotes may enclose whole rows
         return None
     unheaded = [
         at for at, name in enumerate(schema.names) if not name and columns[at].buffers()[2].to_pybytes().strip()
@@ -146,3 +142,30 @@ def _split(text: bytes, ends: np.ndarray, lines: np.ndarray, start: Start) -> Bl
     return Block(
         schema, {at: Column(CELLS, values) for at, values in enumerate(columns)}, lines, [], schema.unheaded(unheaded)
     )
+
+
+def _plain_columns(text: bytes, schema: Schema, rows: int) -> list[Any] | None:
+    if (width := len(schema.names)) * rows > len(text):
+        return None
+    ends, starts = np.zeros((width, rows + 1), np.int32), np.empty(width, np.int64)
+    data = np.empty(len(text) + GAP * width, np.uint8)
+    if not split_cells(np.frombuffer(text, np.uint8), ord(schema.delimiter), ends, starts, data):
+        return None
+    buffers = ([None, pa.py_buffer(own), pa.py_buffer(data[at : at + own[-1]])] for own, at in zip(ends, starts))
+    return [pa.Array.from_buffers(pa.binary(), rows, each) for each in buffers]
+
+
+def _quoted_columns(text: Any, schema: Schema, spans_lines: bool) -> list[Any] | None:
+    from pyarrow import csv
+
+    names = [str(at) for at in range(len(schema.names))]
+    try:
+        table = csv.read_csv(
+            text,
+            csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+            csv.ParseOptions(delimiter=schema.delimiter, newlines_in_values=spans_lines),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]

@@ -34,5 +34,5 @@ def read_many(bodies: Sequence[bytes], reading: Reading) -> tuple[Batch, list[in
         parsed.batch.notices += remarks(parsed.guesses, parsed.batch.x.met, reading)
     if parsed.batch.notices and len(bodies) > 1:
         raise BadInput("one of these bodies is in doubt")
-    single = table[:, SINGLE] == 1 if reading.format == "json" else np.zeros(len(bodies), bool)
-    return parsed.batch, table[:, ROWS].tolist(), single.tolist()
+    singles = [*map(bool, table[:, SINGLE].tolist())] if reading.format == "json" else [False] * len(bodies)
+    return parsed.batch, table[:, ROWS].tolist(), singles

@@ -142,7 +142,7 @@ def _learn_together(hosted: HostedModel, sent: Batch, parts: list[Part]) -> list
     if parts[0].entry and not keys:  # nobody reads a stream entry's reply
         feed(hosted, batch, parts[0].task)
         return [{}] * len(parts)
-    by_row = list(accumulate((batch.weights > 0).tolist(), initial=model.version))
+    by_row = list(accumulate(map(bool, batch.weights.tolist()), initial=model.version))
     ends = list(accumulate([part.rows for part in parts], initial=0))
     doubts = _doubts(hosted, model, sent, parts, ends)
     feed(hosted, batch, parts[0].task)
@@ -172,8 +172,9 @@ def _doubts(hosted: HostedModel, model: Model, batch: Batch, parts: list[Part], 
     """For each part. Nobody reads a stream entry's reply, and a reader's notices come with their own part."""
     if parts[0].entry:
         return [[]] * len(parts)
+    batch = dataclasses.replace(batch, notices=[]) if batch.notices else batch
     with hosted.lock:
-        return doubts_by_request(model, dataclasses.replace(batch, notices=[]), ends, True, parts[0].task)
+        return doubts_by_request(model, batch, ends, True, parts[0].task)
 
 
 def doubts_by_request(

@@ -35,6 +35,7 @@ from passonce_kernels.auto.filter.encoding import (
     UNSEEN,
     Layout,
     encode,
+    mark_sparse,
 )
 from passonce_kernels.auto.filter.scaling import SAMPLES
 
@@ -157,6 +158,8 @@ class Encoder:
 
     def refit(self, columns: Ints, table: Floats) -> list[tuple[int, int]]:
         """Scale these columns anew, by a table of their recent values. Returns each feature's slot and position."""
+        if not columns.size:
+            return []
         numbers, indices = self.layout.numbers, self.layout.columns["index"][columns]
         centred = (indices <= self.tally["usual"]) | numbers["flags_presence"][indices]
         centres, scales, counts = fit_scales(
@@ -279,15 +282,16 @@ class Encoder:
     def _make_room(self, width: int) -> None:
         """For all that the first `width` columns may become."""
         tally, columns, numbers, samples, features, positions, room = self.layout
-        unseen = max(width - KINDS - int(self.tally["columns"]), 0)
-        count = min(int(self.tally["numbers"]) + unseen, MOST_NUMBERS + 1)
-        slots = self.slots + unseen + count - int(self.tally["numbers"])
-        numbers = enlarged(numbers, count, spread=1.0, flags_presence=True)
-        columns, features = enlarged(columns, width), enlarged(features, slots, position=-1)
-        self.layout = Layout(tally, columns, numbers, enlarged(samples, count), features, positions, room)
+        seen, scaled, _, slots, *_ = tally.item()
+        unseen = max(width - KINDS - seen, 0)
+        count = min(scaled + unseen, MOST_NUMBERS + 1)
+        slots += unseen + count - scaled
+        if width > len(columns) or count > min(len(numbers), len(samples)) or slots > len(features):
+            numbers = enlarged(numbers, count, spread=1.0, flags_presence=True)
+            columns, features = enlarged(columns, width), enlarged(features, slots, position=-1)
+            self.layout = Layout(tally, columns, numbers, enlarged(samples, count), features, positions, room)
         if width > max(self.marked, KINDS):
-            fields, new = self.problem.fields, slice(self.marked, width)
-            columns["zero_when_absent"][new] = fields.sparse[fields.of_column[new]] & (fields.of_column[new] >= 0)
+            mark_sparse(columns, self.problem.fields.of_column, self.problem.fields.records, self.marked, width)
             self.marked = width
         self.ready_for = width
 

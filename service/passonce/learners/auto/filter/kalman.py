@@ -12,7 +12,7 @@ from passonce_kernels.arrays import Floats, Ints, Singles
 from passonce_kernels.auto.filter.design import UNKNOWN, WEIGHT, Design
 from passonce_kernels.auto.filter.encoding import Layout
 from passonce_kernels.auto.filter.kalman import Posterior, run_filter
-from passonce_kernels.auto.filter.margins import LARGEST, copy_tail
+from passonce_kernels.auto.filter.margins import copy_block, copy_tail
 from passonce_kernels.auto.filter.scaling import SAMPLES
 from passonce_kernels.auto.filter.tail import CENTRING
 from passonce_kernels.auto.links import WILD
@@ -141,7 +141,7 @@ class Kalman(Runner):
     def copy(self, block_slots: Ints, words: Floats, slots: int) -> Singles:
         weights = np.empty(self._tail(slots).shape, np.float32)
         copy_tail(self.posterior.tail, self.posterior.centring, words, weights)
-        weights[block_slots] = self.posterior.means.T.clip(-LARGEST, LARGEST)
+        copy_block(self.posterior.means, block_slots, weights)
         return weights
 
     def merge(self, forks: Sequence[Fork], totals: Floats) -> None:
@@ -206,7 +206,8 @@ class Kalman(Runner):
 
     def _tail(self, slots: int) -> Records:
         """A view of the first slots, for which room is made."""
-        self.posterior = self.posterior._replace(tail=enlarged(self.posterior.tail, slots, variance=self.prior))
+        if (tail := enlarged(self.posterior.tail, slots, variance=self.prior)) is not self.posterior.tail:
+            self.posterior = self.posterior._replace(tail=tail)
         return self.posterior.tail[:slots, : len(self.posterior.means)]
 
     def _tail_means(self, totals: Floats) -> Floats:
