@@ -78,7 +78,8 @@ def test_a_request_cannot_have_a_file_opened(service, name, tmp_path):
 
 def test_small_requests_that_come_together_share_one_room():
     group = [bodies.Body(json.dumps(example).encode()) for example in EXAMPLES]
-    event, errors = bodies.read(group, readers.Reading(input="images", room=9 * X[0].size), None, lambda _: None)
+    room = bodies.Room(9 * X[0].size, lambda _: None)
+    event, errors = bodies.read(group, readers.Reading(input="images"), None, room)
     assert len(event.batch) == 9 and len(errors) == 21 and all(type(e) is Unavailable for e in errors.values())
 
 

@@ -86,3 +86,28 @@ def test_the_metrics_are_never_behind():
     for x, y in zip(xs[1200:], ys[1200:]):
         told(model.learn, x, y)
     assert model.curve()["examples"][-1] == model.metrics["examples"] == model.version == 1210
+
+
+def numbers(count):
+    """Now and then in another order, with a value that is no plain number, or with other names."""
+    rng = np.random.default_rng(0)
+    odd = [None, np.nan, 0, -0.0, True, 2**60, 1e300, "7", "abc", np.float32(0.1), np.float64(2), [1.0], 10**30]
+    for n in range(count):
+        a, b, coin = *rng.normal(size=2).tolist(), rng.random()
+        x = {"a": a, "B": b, "3": int(rng.integers(5)), "flag": a > b}
+        x = dict(reversed(x.items())) if coin < 0.1 else x | {"B": odd[n % len(odd)]} if coin > 0.98 else x
+        x |= {"late": 1.0} if 0.5 < coin < 0.502 else {}
+        yield {name.lower(): value for name, value in x.items()} if 0.6 < coin < 0.602 else x, a + b > coin
+
+
+def test_dicts_of_numbers_are_read_with_no_text_to_the_same_bits(monkeypatch):
+    rows, read, taken = list(numbers(5000)), lone.lone.Numbers.read, []
+    monkeypatch.setattr(lone.lone.Numbers, "read", lambda *arguments: taken.append(read(*arguments)) or taken[-1])
+    short, long = Model(learner="linear"), Model(learner="linear")
+    for model in short, long:
+        told(model.learn, *zip(*rows[:1500]))
+    for x, y in rows[1500:]:
+        answer, doubts = told(short.predict, x)
+        assert ([answer], doubts) == told(long.predict, [x])
+        assert told(short.learn, x, y) == told(long.learn, [x], [y])
+    assert short.to_bytes() == long.to_bytes() and sum(taken) > 1000

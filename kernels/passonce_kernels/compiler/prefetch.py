@@ -3,6 +3,9 @@
 from typing import Any
 
 from passonce_kernels.compiler.deferred import intrinsic, ir, types
+from passonce_kernels.compiler.jit import step
+
+LINE, LEAD = 64, 2048  # bytes
 
 
 @intrinsic
@@ -19,3 +22,11 @@ def prefetch(_: Any, array: Any, item: Any) -> Any:
         builder.call(function, [address, read, keep_close, is_data])
 
     return types.void(array, types.int64), emit
+
+
+@step
+def prefetch_ahead(array: Any, start: int, stop: int) -> None:
+    """For a loop that reads on through these items. The processor's own guesses stop at the end of each page."""
+    lead, line = LEAD // array.itemsize, LINE // array.itemsize
+    for item in range(start + lead, stop + lead, line):
+        prefetch(array, item)

@@ -11,7 +11,7 @@ from passonce_kernels.arrays import (
     Listed,
 )
 from passonce_kernels.compiler.jit import kernel, routine, step
-from passonce_kernels.compiler.prefetch import prefetch
+from passonce_kernels.compiler.prefetch import prefetch, prefetch_ahead
 from passonce_kernels.data.admission import CODE_KEY, NAME_ROOM, code_column, resolve, see
 from passonce_kernels.data.entries import (
     CODING,
@@ -59,6 +59,12 @@ def find_columns(arrays: Any, lookup: Any, listed: Any, row: int, budget: int, m
     while row < x.indptr.size - 1:
         start, stop, is_sparse = x.indptr[row], x.indptr[row + 1], x.sparse.size > 0 and x.sparse[row]
         counts[STAMP] += 1
+        prefetch_ahead(x.keys, start, stop)
+        prefetch_ahead(x.values, start, stop)
+        prefetch_ahead(x.columns, start, stop)
+        if is_sparse and _take_indices(tables, x, start, stop, mode):
+            row += 1
+            continue
         missed = _look_up(tables, x, start, stop)
         is_record = stop - start <= LONGEST_RECORD or x.keys[start + LONGEST_RECORD] >= CODE_KEY
         codes = (
@@ -86,15 +92,27 @@ def find_columns(arrays: Any, lookup: Any, listed: Any, row: int, budget: int, m
 
 
 @step
+def _take_indices(tables: Tables, x: Lookup, start: int, stop: int, mode: int) -> bool:
+    """All that there is to do for a sparse row of known indices with no zero, as most are. False for any other."""
+    by_index, plain = tables.by_index, not (mode & DOUBTING or mode & CODING and tables.counts[ROWS])
+    if not plain or stop == start or x.keys[stop - 1] >= U(by_index.size):  # they ascend
+        return False
+    for k in range(U(start), U(stop)):
+        x.columns[k] = column = by_index[x.keys[k] & U(by_index.size - 1)]
+        plain &= (column > 0) & (abs(x.values[k]) > 0)
+    for k in range(U(start), U(stop if plain and mode & LEARNING else start)):
+        tables.sparse_seen[np.uint32(x.columns[k])] += 1
+    return plain
+
+
+@step
 def _look_up(tables: Tables, x: Lookup, start: int, stop: int) -> int:
     """Returns how many keys are not known as they are spelled."""
     table, by_index, keys, missed = tables.by_key, tables.by_index, x.keys, 0
     for k in range(U(start), U(stop)):
         is_small, coming = keys[k] < U(by_index.size), keys[min(k + AHEAD, U(keys.size - 1))]
         if is_small and by_index[keys[k]]:
-            prefetch(by_index, np.int64(coming & U(by_index.size - 1)))
-            x.columns[k] = column = by_index[keys[k]]
-            prefetch(tables.sparse_seen, column)
+            x.columns[k] = by_index[keys[k]]
             continue
         prefetch(table, 2 * np.int64(home(table, coming)))
         x.columns[k] = column = np.int32(table[place(table, keys[k]), 1])

@@ -1,5 +1,6 @@
 """Bodies to `Learn` events, whether they came by HTTP or from a stream."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -17,12 +18,24 @@ from passonce.store.events import Event, Learn, Part, Refused
 TASKS = get_args(Task)
 PACKED = ("parquet", "xlsx")  # formats in which a small body can hold many examples
 FEWEST_ENTRIES = 2  # that a source can be asked for
+NO_ROOM = "there is no room for more examples now: try again"
 
 Admit = Callable[[Batch], None]  # raises if there is no room to learn these
 
 
 class Overfull(Exception):
     """A stream's entries take too much memory once read, as compressed ones can. Fewer must be read at a time."""
+
+
+class Room:
+    """The memory for the examples of bodies that are read together. A small body can hold large images."""
+
+    def __init__(self, size: float, admit: Admit) -> None:
+        self.left, self.admit = size, admit
+
+    def take(self, batch: Batch) -> None:
+        self.admit(batch)
+        self.left -= batch.nbytes
 
 
 class Body(msgspec.Struct, gc=False):
@@ -45,36 +58,32 @@ def key_of(sent: bytes | None) -> str | None:
 
 
 def read(
-    bodies: Sequence[Body], reading: Reading, task: Task | None, admit: Admit
+    bodies: Sequence[Body], reading: Reading, task: Task | None, room: Room
 ) -> tuple[Learn | None, dict[int, PassonceError]]:
     """One event for the bodies that can be read, and the errors of the others by their place."""
     batches: list[Batch] = []
     parts: list[Part] = []
     errors: dict[int, PassonceError] = {}
-    held = 0
     ranges = [(0, len(bodies))]  # each is read in one call, and halved if one of it is bad
     while ranges:
         start, stop = ranges.pop()
-        if held > reading.room and bodies[start].entry is None:  # a small body can hold large images
-            errors |= dict.fromkeys(
-                range(start, stop), Unavailable("there is no room for more examples now: try again")
-            )
+        if room.left < 0:
+            errors |= dict.fromkeys(range(start, stop), Unavailable(NO_ROOM))
             continue
         try:
             if stop - start == 1:
                 body, parsed = bodies[start], readers.read(bodies[start].data, reading)
-                admit(parsed.batch)
+                room.take(parsed.batch)
                 reading = _settled(reading, parsed.batch)
                 reasons, notices = tuple(reason.as_json() for reason in parsed.reasons), tuple(parsed.batch.notices)
                 parts.append(
                     Part(len(parsed.batch), body.key, task, reading.skip, parsed.skipped, reasons, body.entry, notices)
                 )
                 batches.append(parsed.batch)
-                held += parsed.batch.nbytes
                 continue
             if can_group(reading):
                 batch, counts, _ = readers.read_many([body.data for body in bodies[start:stop]], reading)
-                admit(batch)
+                room.take(batch)
                 reading = _settled(reading, batch)
                 parts.extend([Part(rows, b.key, task, entry=b.entry) for rows, b in zip(counts, bodies[start:stop])])
                 batches.append(batch)
@@ -95,14 +104,8 @@ def read_entries(
 ) -> tuple[list[Event], Refused]:
     """A `Learn` for each run of entries with the same options; and the entries that cannot be read, with why."""
     events: list[Event] = []
-    bodies, unread, room = [], [], reading({}).room
-
-    def admit_within_room(batch: Batch) -> None:
-        nonlocal room
-        admit(batch)
-        if (room := room - batch.nbytes) < 0 and len(entries) > FEWEST_ENTRIES:
-            raise Overfull
-
+    bodies, unread = [], []
+    room = Room(reading({}).room if len(entries) > FEWEST_ENTRIES else math.inf, admit)
     for entry in entries:
         try:
             bodies.append(decode(entry))
@@ -111,9 +114,11 @@ def read_entries(
     for pairs, grouped in groupby(bodies, attrgetter("options")):
         run, options = list(grouped), dict(pairs)
         try:
-            event, errors = read(run, reading(options), task_of(options.get("task")), admit_within_room)
+            event, errors = read(run, reading(options), task_of(options.get("task")), room)
         except BadInput as error:
             event, errors = None, dict.fromkeys(range(len(run)), error)
+        if room.left < 0:
+            raise Overfull
         events += [event] if event else []
         unread += [(run[n].entry or "", error.as_json()) for n, error in errors.items()]
     return events, unread

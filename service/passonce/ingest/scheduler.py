@@ -22,6 +22,8 @@ ROUND_SECONDS, WAIT_SECONDS, LINGER_SECONDS = 0.5, 0.05, 0.25
 # New objects between garbage collections. A backlog's reads make thousands, which need no collecting.
 USUAL_OBJECTS, BACKLOG_OBJECTS = gc.get_threshold()[0], 50_000
 
+_behind: set[tuple[str, str]] = set()  # the streams, of any source, whose backlog is being read
+
 
 class Scheduler:
     def __init__(self, source: Source, consumer_for: Callable[[str], Consumer]) -> None:
@@ -119,10 +121,16 @@ class Scheduler:
                 unforeseen = not isinstance(error, self.source.errors | PassonceError)
                 log.warning("%s: its stream is not read for now: %s", name, error, exc_info=unforeseen)
             self.troubles[name] = error
+        self._note_backlog(name, False)
         with self._guard:
             again |= self._running.pop(name) and name not in self.troubles
         if again:
             self.wake(name)
+
+    def _note_backlog(self, name: str, has_backlog: bool) -> None:
+        with self._guard:
+            (_behind.add if has_backlog else _behind.discard)((self.source.name, name))
+            gc.set_threshold(BACKLOG_OBJECTS if _behind else USUAL_OBJECTS)
 
     def _consume(self, consumer: Consumer) -> bool:
         """Read until the stream pauses, or until others wait for a thread: then returns whether there is more."""
@@ -132,7 +140,7 @@ class Scheduler:
             self._running[name] = False
             if consumer.step():
                 busy, self._active[name] = True, time.monotonic()
-            gc.set_threshold(BACKLOG_OBJECTS if consumer.lag else USUAL_OBJECTS)
+            self._note_backlog(name, consumer.lag > 0)
             self.source.health.worked()
             self.troubles.pop(name, None)
             if consumer.lag and len(self._running) <= THREADS:

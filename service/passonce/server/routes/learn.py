@@ -46,7 +46,8 @@ class Learning:
         reading, task = self.models.reading(model, shared.options), bodies.task_of(shared.options.get("task"))
 
         def read() -> tuple[Learn | None, dict[int, PassonceError]]:
-            event, errors = bodies.read(group, reading, task, lambda batch: store.check_growth(name, model, batch))
+            room = bodies.Room(reading.room, lambda batch: store.check_growth(name, model, batch))
+            event, errors = bodies.read(group, reading, task, room)
             alone = new and len(group) == 1 and not reading.skip  # a sure refusal must leave no name behind
             if event and alone and (faults := model.check(event.batch, task)):
                 raise event.batch.first_fault(faults)

@@ -147,7 +147,7 @@ def _streamed(hosted: HostedModel, event: events.Streamed) -> list[Any]:
         hosted.require_model()
     outcomes, refused = [apply(hosted, inner) for inner in event.events], list(event.unread)
     for inner, outcome in zip(event.events, outcomes):
-        if isinstance(inner, events.Learn):
+        if isinstance(inner, events.Learn) and any(outcome):  # an entry that was learned has an empty reply
             errors = ((p.entry, o) for p, o in zip(inner.parts, outcome) if isinstance(o, PassonceError))
             refused += [(entry, error.as_json()) for entry, error in errors if entry]
     for notice in event.notices:

@@ -37,8 +37,9 @@ class Slicer:
         """`most` is asked before each slice how many rows it may have."""
         start = 0
         while start < count:
-            rows = min(self.rows or 4, max(most(), 1)) if most else self.rows or 4
-            stop, began = min(start + rows, count), time.thread_time()
+            rows = self.rows or 4
+            rows = count - start if count - start < rows * 3 // 2 else rows  # a short last slice is not worth its cost
+            stop, began = start + (min(rows, max(most(), 1)) if most else rows), time.thread_time()
             yield start, stop
             self.record(stop - start, time.thread_time() - began)
             start = stop
