@@ -49,8 +49,8 @@ def with_zeros(rows: Rows, filled: Indices) -> tuple[Ints, Indices, Floats]:
 def standardise(rows: Rows, table: Floats, shared: float, learning: bool) -> Floats:
     """The rows' values as (x - centre) / spread. A column with no spread takes `shared`, or else learns one."""
     scaled = np.zeros(rows.values.size)
-    for k in range(rows.indptr[0], rows.indptr[-1]):
-        column, value = rows.columns[k], rows.values[k]
+    for k in range(np.uint64(rows.indptr[0]), np.uint64(rows.indptr[-1])):
+        column, value = np.uint32(rows.columns[k]), rows.values[k]
         if rows.kinds[column] <= NUMBER:
             offset, spread = clip(value, LARGEST) - table[column, CENTRE], table[column, SPREAD]
             if offset == 0:

@@ -17,7 +17,7 @@ Parser = Any
 Parsers = Any  # an array of one, which numba takes from Python far faster than a record
 
 PAGE_ROWS, PAGE_FEATURES = 2**14, 2**18
-NAMES_RECALLED, LABELS_RECALLED, MOST_ROLES = 2**16, 2**11, 2**17
+NAMES_RECALLED, LABELS_RECALLED, MOST_ROLES = 2**13, 2**11, 2**17
 FOLDS_RECALLED, ANSWERS_RECALLED, ANSWER_BYTES, NOTED, ROLE_FILTER = 2**12, 2**12, 48, 2**14, 2**10
 LIST_BYTES = 2**16  # of a list of labels
 CHARACTERS = 0x20000  # the code points that the table of characters covers

@@ -4,6 +4,7 @@ import numpy as np
 
 from passonce_kernels.arrays import AS_CATEGORY, CATEGORIES, IGNORED, VERBATIM, Bytes, Floats, Indices, Ints
 from passonce_kernels.compiler.jit import kernel, step
+from passonce_kernels.compiler.prefetch import LINE, prefetch
 from passonce_kernels.parsing.json.fields import copy_plain
 from passonce_kernels.parsing.json.values import read_value
 from passonce_kernels.parsing.lines.words import spell
@@ -56,6 +57,8 @@ def read_table(
             if columns[n, FORM] == FLOATS:
                 _add_float(parser, floats[at])
             elif ends[at] < ends[at + U(1)]:
+                prefetch(ends, at + U(LINE // 2))  # the columns are more streams than the processor follows
+                prefetch(data, ends[at] + 2 * LINE)
                 _add_string(parser, columns[n, FORM], data, np.int64(ends[at]), np.int64(ends[at + U(1)]))
             parser.fault_at = n
         parser.bare[U(parser.rows)] = parser.labelled and has_id(parser) and not parser.featured

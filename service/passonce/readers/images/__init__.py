@@ -32,7 +32,7 @@ def fitted_to_file(reading: Reading, file: IO[bytes]) -> Reading:
 
 def read(data: bytes, reading: Reading) -> Parsed:
     """JSON, or the bytes of one image."""
-    found = Collector(reading, decoder_for(reading, limits.DECODED_BYTES), reading.room)
+    found = Collector(reading, decoder_for(reading, allowance=limits.DECODED_BYTES), reading.room)
     if single := bool(media_type(data)):
         found.add(Found(Record(bytes(data)), 1))
     for each in () if single else _found_in(io.BytesIO(data), reading):

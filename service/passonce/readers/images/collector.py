@@ -1,7 +1,7 @@
 """Decodes examples that are images, and makes batches of them."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -28,10 +28,10 @@ class Found(NamedTuple):
     place: str = ""  # put before a message about it
 
 
-def decoder_for(reading: Reading, allowance: float = np.inf) -> "Decoder":
+def decoder_for(reading: Reading, **options: Any) -> "Decoder":
     from passonce.readers.images.decoding import Decoder  # only now, since Pillow takes a while to import
 
-    return Decoder(reading.kept_pixels, allowance)
+    return Decoder(reading.kept_pixels, **options)
 
 
 class Collector(Refusals):

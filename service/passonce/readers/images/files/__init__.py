@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from passonce.readers.images.collector import Collector, Found
-from passonce.readers.images.decoding import Decoder
+from passonce.readers.images.collector import Collector, Found, decoder_for
 from passonce.readers.images.files.folders import STORED, is_image
 from passonce.readers.reading import Parsed, Reading
 
@@ -18,4 +17,4 @@ def format_of(path: str) -> str | None:
 
 
 def batches(examples: Iterable[Found | Parsed], reading: Reading) -> Iterator[Parsed]:
-    return Collector(reading, Decoder(reading.kept_pixels, formats=STORED)).batches(examples)
+    return Collector(reading, decoder_for(reading, formats=STORED)).batches(examples)
