@@ -18,6 +18,7 @@ from passonce.learners.base.member import Run
 from passonce.learners.base.structured import filled
 from passonce_kernels.arrays import Rows
 from passonce_kernels.auto.filter import scaling
+from passonce_kernels.auto.filter.block import block_variance
 from passonce_kernels.auto.filter.design import (
     BELIEF,
     BIAS,
@@ -313,3 +314,13 @@ def test_a_late_number_settles_as_its_twin_does():
     (number,) = filled(1, scaling.NUMBER, spread=1.0)
     list(followed(number, values))
     assert (number["centre"], number["scale"]) == pytest.approx(twins.settled(values))
+
+
+@pytest.mark.parametrize("size", [1, 15, 16, 17, 50])
+def test_the_blocks_product_matches_numpy_at_any_size(size):
+    random = np.random.default_rng(size)
+    root, z = random.normal(size=(size, size)), random.normal(size=size) * (random.random(size) < 0.5)
+    z[0], covariance, u = 1.0, root @ root.T, np.empty(size)
+    entries = filled(np.count_nonzero(z), BLOCK_ENTRY, position=np.flatnonzero(z), z=z[z != 0])
+    assert_allclose(block_variance(covariance, entries, u), z @ covariance @ z)
+    assert_allclose(u, covariance @ z)

@@ -1,6 +1,7 @@
 """Calling a kernel from Python: its entry reads NumPy's structs itself, so whatever it is handed must be checked."""
 
 import gc
+import os
 import subprocess
 import sys
 import weakref
@@ -90,3 +91,14 @@ def test_with_a_warm_cache_a_model_needs_neither_numba_nor_pillow_and_numba_stil
     """
     subprocess.run([sys.executable, "-c", program], check=True)
     assert subprocess.check_output([sys.executable, "-c", program]) == b"set()\n"
+
+
+def test_a_step_may_call_a_kernel_that_counts_references(tmp_path):
+    """In a process of its own, where no other kernel can have brought what this one lacks."""
+    (program := tmp_path / "program.py").write_text("""if True:
+        import numpy as np
+        from passonce_kernels.compiler.jit import kernel, step
+        doubled = kernel(lambda values: (values + values).sum())
+        assert step(lambda values: max(1, 2) + doubled(values))(np.ones(3)) == 8
+    """)
+    subprocess.run([sys.executable, program], check=True, env=os.environ | {"PASSONCE_CACHE": str(tmp_path)})

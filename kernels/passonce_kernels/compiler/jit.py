@@ -26,17 +26,17 @@ class NotCached(Exception):
 
 
 def kernel(function: F) -> F:
-    """Compile a function that releases the GIL and may allocate arrays."""
+    """Compile a function that may allocate arrays. Called from Python, it releases the GIL, as the next two do."""
     return _Kernel(function, allocates=True, inlined=False)
 
 
 def step(function: F) -> F:
-    """Compile a part of a kernel, to be inlined there. It counts no references, so it cannot allocate."""
+    """Compile a function that counts no references, and so cannot allocate. It is inlined in its callers."""
     return _Kernel(function, allocates=False, inlined=True)
 
 
 def routine(function: F) -> F:
-    """Compile a step that is too large to be inlined in each of its callers."""
+    """Compile a step that need not be inlined."""
     return _Kernel(function, allocates=False, inlined=False)
 
 
@@ -60,7 +60,7 @@ class _Kernel(functools.partial[Any]):
     reported = -REPORT_SECONDS  # when the user was last told of any
 
     def __new__(cls, function: Callable[..., Any], allocates: bool, inlined: bool) -> "_Kernel":
-        self = super().__new__(cls, lambda *arguments: self._learn_signature(arguments))
+        self: _Kernel = super().__new__(cls, lambda *arguments: self._learn_signature(arguments))
         return self
 
     def __init__(self, function: Callable[..., Any], allocates: bool, inlined: bool) -> None:

@@ -48,6 +48,11 @@ def linked(code: Code, arguments: tuple[Any, ...], otherwise: Callable[..., Any]
     return _new_function(method.ctypes.data, table, None)
 
 
+def provides(symbol: str) -> bool:
+    """Whether machine code may call this: it is Python's, the C library's or one of numba's helpers."""
+    return symbol in _helpers() or hasattr(ctypes.pythonapi, symbol)
+
+
 def _raise(pickled: bytes) -> None:
     kind, arguments, _ = pickle.loads(pickled)
     raise kind(*arguments or ())
@@ -55,17 +60,22 @@ def _raise(pickled: bytes) -> None:
 
 @functools.cache
 def _engine() -> Any:
-    """Compiled code calls two of numba's C libraries: its allocator, and some helpers."""
-    runtime = _extension("numba.core.runtime._nrt_python")
-    runtime.memsys_use_cpython_allocator()
-    for prefix, library in (("NRT_", runtime), ("numba_", _extension("numba._helperlib"))):
-        for name, address in library.c_helpers.items():
-            llvm.add_symbol(name if name.startswith("_") else prefix + name, address)
-    llvm.add_symbol("_Py_NoneStruct", id(None))
+    for symbol, address in _helpers().items():
+        llvm.add_symbol(symbol, address)
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine()
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+
+
+@functools.cache
+def _helpers() -> dict[str, int]:
+    """Compiled code calls two of numba's C libraries: its allocator, and some odds and ends."""
+    runtime, symbols = _extension("numba.core.runtime._nrt_python"), {"_Py_NoneStruct": id(None)}
+    runtime.memsys_use_cpython_allocator()
+    for prefix, library in (("NRT_", runtime), ("numba_", _extension("numba._helperlib"))):
+        symbols |= {name if name[0] == "_" else prefix + name: at for name, at in library.c_helpers.items()}
+    return symbols
 
 
 def _extension(name: str) -> Any:

@@ -50,6 +50,7 @@ from passonce_kernels.random import splitmix64
 U = np.uint64
 SHARED_KEY, CODE_KEY = U(SHARED << KIND_SHIFT), U(CATEGORY << KIND_SHIFT)
 MARKS = np.frombuffer(b"=-", np.uint8)
+ZERO = ord("0")
 NAME_ROOM = 256 + 24  # bytes that a new column's name may take
 
 
@@ -251,5 +252,5 @@ def _append_number(tables: Tables, column: int, number: int) -> None:
     while rest:
         end, rest = end + 1, rest // 10
     for at in range(end - 1, tables.name_ends[column + 1] - 1, -1):
-        tables.name_text[at], number = ord("0") + number % 10, number // 10
+        tables.name_text[at], number = ZERO + number % 10, number // 10
     tables.name_ends[column + 1] = end

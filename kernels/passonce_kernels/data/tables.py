@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import CASE_BITS, IGNORED, KIND_SHIFT, KINDS, Bytes, Indices, Ints, Keys
-from passonce_kernels.compiler.jit import kernel, step
+from passonce_kernels.compiler.jit import routine, step
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 FIRST_NAMED = np.uint64(1 << KIND_SHIFT)  # smaller keys are indices, and have no case
@@ -93,14 +93,14 @@ def place_field(table: Keys, key: np.uint64) -> tuple[np.uint64, int]:
     return at, alike
 
 
-@kernel
+@routine
 def index_columns(table: Keys, keys: Keys) -> None:
     for column in range(KINDS, keys.size):
         at = place(table, keys[column])
         table[at, 0], table[at, 1] = keys[column], column
 
 
-@kernel
+@routine
 def index_fields(table: Keys, keys: Keys) -> None:
     for field in range(keys.size):
         at, _ = place_field(table, keys[field])

@@ -10,7 +10,7 @@ from passonce_kernels.arrays import (
     Ints,
     Listed,
 )
-from passonce_kernels.compiler.jit import kernel, routine, step
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.compiler.prefetch import prefetch, prefetch_ahead
 from passonce_kernels.data.admission import CODE_KEY, NAME_ROOM, code_column, resolve, see
 from passonce_kernels.data.entries import (
@@ -209,7 +209,7 @@ def find_doubts(tables: Tables, x: Lookup, start: int, stop: int, is_sparse: boo
     return DOUBTS * (lacks or unknown + misfits > 0)
 
 
-@kernel
+@step
 def leading_fields(counts: Ints) -> int:
     """Fields are numbered as they first come, so those that most rows have are among this many."""
     return min(counts[FIELDS], 64 + 4 * counts[SIGHTINGS] // max(counts[ROWS], 1))

@@ -3,7 +3,7 @@
 import math
 
 from passonce_kernels.arrays import Floats
-from passonce_kernels.compiler.jit import kernel, step
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.metrics.scores import LARGEST, bounded_weight, clipped
 
 ROWS, USUAL, WEALTH = range(3)  # a drift gauge: rows since the last alarm, their usual value, and one wealth a stake
@@ -15,7 +15,7 @@ MOST_RATIO, MOST_REMEMBERED = 20.0, 1000.0  # so that a few outliers neither rai
 ALARM = 1000.0
 
 
-@kernel
+@routine
 def plot(losses: Floats, weights: Floats, sums: Floats, count: int, span: int) -> None:
     """Add the weighted `losses[k]` to `sums[k]`, and the weights to its last row.
 
@@ -56,7 +56,7 @@ def bet(gauge: Floats, value: float, tolerated: float, least: float) -> bool:
     return richest > ALARM * gauge[ROWS]
 
 
-@kernel
+@routine
 def find_drift(losses: Floats, baseline: int, logarithmic: bool, start: int, gauges: Floats) -> int:
     """The first row from `start` on at which `losses[0]` have drifted, or -1.
 

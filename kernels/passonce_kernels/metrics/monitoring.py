@@ -1,7 +1,7 @@
 """Watches a stream row by row, so that what is seen does not depend on where batches were cut."""
 
 from passonce_kernels.arrays import Floats
-from passonce_kernels.compiler.jit import kernel
+from passonce_kernels.compiler.jit import routine
 from passonce_kernels.metrics.scores import LARGEST, clipped
 
 # An order gauge. STEPS sums ½‖y - previous y‖² and SPREAD sums ‖y - mean y‖², so in a shuffled stream they are about
@@ -9,7 +9,7 @@ from passonce_kernels.metrics.scores import LARGEST, clipped
 COUNT, PREVIOUS, STEPS, SPREAD, CENTRE, RISES, FALLS = range(7)
 
 
-@kernel
+@routine
 def find_order(y: Floats, gauge: Floats, classes: Floats) -> bool:
     """Whether labels look sorted, stopping at the row where they first do. `classes` counts each, or is empty."""
     for i in range(y.size):

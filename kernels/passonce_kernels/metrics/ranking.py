@@ -3,7 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import Floats, Indices
-from passonce_kernels.compiler.jit import kernel, step
+from passonce_kernels.compiler.jit import routine, step
 
 # A bin is a score's leading floating-point bits: 128 for each power of two from 2^-12 to 2^12. Those of positive scores
 # count up from 0, and bin -1 - k mirrors bin k.
@@ -16,7 +16,7 @@ def bin_of(score: float) -> int:
     return size if score > 0 else -1 - size
 
 
-@kernel
+@routine
 def count_scores(scores: Floats, labels: Floats, weights: Floats, bins: Indices, table: Floats, used: int) -> int:
     """Add the weights of classes 0 and 1 to `table`, whose rows are the first `used` of `bins`, which ascend.
 

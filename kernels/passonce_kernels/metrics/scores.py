@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passonce_kernels.arrays import Floats
-from passonce_kernels.compiler.jit import kernel, step
+from passonce_kernels.compiler.jit import kernel, routine, step
 
 LARGEST = 1e100  # errors and targets are cut off here, and weights below, so that sums of their products stay finite
 LIGHTEST, HEAVIEST = 1e-50, 1e50
@@ -46,7 +46,7 @@ def positive_class(decision: Decision, seen: Floats) -> int:
     return other if not decision.settled and seen[other] < RARE * (seen[0] + seen[1]) else decision.favourite
 
 
-@kernel
+@routine
 def keep(columns: Floats, weights: Floats, totals: Floats, ring: Floats, written: int, counted: Floats) -> None:
     """Add the weighted rows to `totals`, and write them into `ring`, which has taken `written`. Weights come last."""
     last = len(columns)
@@ -100,7 +100,7 @@ def judge_classes(
     return judged
 
 
-@kernel
+@routine
 def count_classes(judged: Floats, weights: Floats, classes: Floats, surprises: Floats) -> None:
     """Sum judged rows by class, and by binned chance."""
     for i in range(weights.size):

@@ -14,7 +14,7 @@ from passonce.data.inputs.tokens import Tokens
 from passonce.errors import BadInput
 from passonce.state import State, Stored
 from passonce_kernels.arrays import Flags, Floats, Indices, Ints
-from passonce_kernels.data.labels import any_zero, distinct
+from passonce_kernels.data.labels import any_zero, find_distinct
 
 Input = Literal["features", "tokens", "decisions", "images"]
 Label = str | bool | int | float | list[Any]
@@ -65,7 +65,10 @@ class Labels:
     def distinct(self) -> tuple[Ints, Ints]:
         """The row where each distinct label first appears, in order; and each row's place in that list."""
         if self._distinct is None:
-            self._distinct = distinct(self.codes, self.numbers)
+            firsts, places = np.empty(rows := self.codes.size, np.int64), np.empty(rows, np.int64)
+            table = np.zeros(2 << rows.bit_length(), np.int64)
+            count = find_distinct(self.codes, self.numbers.view(np.int64), table, firsts, places)
+            self._distinct = firsts[:count], places
         return self._distinct
 
     def absent(self) -> Flags:

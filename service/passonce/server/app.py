@@ -1,6 +1,7 @@
 """What is done with a request, and running the server."""
 
 import asyncio
+import gc
 import gzip
 import io
 import logging
@@ -14,6 +15,7 @@ from collections.abc import Callable
 from email.utils import formatdate
 
 import uvloop
+from starlette.types import ASGIApp
 
 from passonce import packing
 from passonce.errors import BadInput, TooLarge, Unavailable, Unsupported, shown
@@ -25,7 +27,6 @@ from passonce.server.http.connection import Connection
 from passonce.server.http.messages import SMALL_BODY, Reply, Request, refusal, respond_after, through_asgi
 from passonce.server.models import Models
 from passonce.server.prometheus import Gauges
-from passonce.server.routes import api
 from passonce.server.routes.choose import Choosing
 from passonce.server.routes.learn import Learning
 from passonce.server.routes.predict import Predicting
@@ -42,6 +43,8 @@ ENCODINGS = (b"identity", b"gzip", b"x-gzip")
 class App:
     """Serves /learn, /predict and /choose itself, since FastAPI would cost more than their work. It does the rest."""
 
+    api: ASGIApp
+
     def __init__(self, models: Models) -> None:
         self.models, self.settings, self.gauges = models, models.settings, Gauges(models)
         predicting = Predicting(models)
@@ -50,7 +53,6 @@ class App:
             "/predict": {"GET": predicting, "POST": predicting},
             "/choose": {"POST": Choosing(models)},
         }
-        self.api = api.build(models, self.gauges)
         self.connections: set[Connection] = set()
         self.descriptors, self.date = Descriptors(), b""
         self.held = 0  # bytes of all bodies under way
@@ -119,8 +121,12 @@ class App:
         loop, stopping = asyncio.get_running_loop(), asyncio.Event()
         for stop in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(stop, stopping.set)
-        server = await loop.create_server(lambda: Connection(self), sock=listener, backlog=2048)
         self.models.start()
+        from passonce.server.routes import api  # only now: FastAPI is slow to import, and compiling can begin meanwhile
+
+        self.api = api.build(self.models, self.gauges)
+        gc.freeze()
+        server = await loop.create_server(lambda: Connection(self), sock=listener, backlog=2048)
         while self.connections or not stopping.is_set():
             if stopping.is_set():
                 server.close()

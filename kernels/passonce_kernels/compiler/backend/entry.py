@@ -14,11 +14,12 @@ from numba.core import cgutils, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.np.numpy_support import as_dtype
 
 from passonce_kernels.compiler import signatures
 from passonce_kernels.compiler.backend.subroutines import subroutine
-from passonce_kernels.compiler.linker import Code
+from passonce_kernels.compiler.linker import Code, provides
 
 __all__ = ["compiled", "global_compiler_lock"]
 
@@ -30,11 +31,12 @@ EQUAL = 2  # Py_EQ
 
 def compiled(function: Callable[..., Any], allocates: bool, arguments: tuple[Any, ...], symbol: str) -> Code:
     kernel = subroutine(function, tuple(map(numba.typeof, arguments)), False, allocates)
-    library = _Object(cpu_target.target_context.codegen(), symbol)
+    library = _Object(cpu_target.target_context.codegen(), symbol, allocates)
     results = tuple(as_dtype(array.dtype) for array in _arrays(kernel.signature.return_type))
     _Entry(module := library.create_ir_module(symbol), kernel, len(results))
     library.add_ir_module(module)
-    for callee in (kernel.library, *kernel.library.callees):
+    # A link takes only what is wanted so far, so the counting of references, which any callee may want, comes last.
+    for callee in sorted([kernel.library, *kernel.library.callees], key=lambda each: each is rtsys.library):
         library.add_linking_library(callee)
     library.finalize()
     return Code(symbol, library.object_file, results)
@@ -43,6 +45,10 @@ def compiled(function: Callable[..., Any], allocates: bool, arguments: tuple[Any
 class _Object(JITCodeLibrary):
     """An object file that shows only its entry, so that the optimiser is free to change how the rest are called."""
 
+    def __init__(self, codegen: Any, name: str, allocates: bool) -> None:
+        super().__init__(codegen, name)
+        self.allocates = allocates
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
@@ -50,11 +56,17 @@ class _Object(JITCodeLibrary):
         for function in self._final_module.functions:
             if not function.is_declaration and function.name != self.name and not function.name.startswith("NRT_"):
                 function.linkage = llvm.Linkage.internal
-        super()._optimize_final_module()
+        if self.allocates:  # numba optimises twice, to prune the counting of references in between
+            return super()._optimize_final_module()
+        passes = self._codegen._pass_builder(opt=2)
+        return passes.getModulePassManager().run(self._final_module, passes)
 
     def _finalize_final_module(self) -> None:
         self._finalize_dynamic_globals()
         assert not self._dynamic_globals, "a constant array is too large to be stored with the code"
+        wanted = [function.name for function in self._final_module.functions if function.is_declaration]
+        lacking = [name for name in wanted if not (name.startswith("llvm.") or provides(name))]
+        assert not lacking, f"the linker would leave calls of {lacking} pointing nowhere"
         self.object_file = self._codegen._tm.emit_object(self._final_module)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from passonce_kernels.arrays import AS_ID, AS_LABEL, AS_WEIGHT, IGNORED, Bytes, Ints
-from passonce_kernels.compiler.jit import kernel, step
+from passonce_kernels.compiler.jit import routine, step
 from passonce_kernels.parsing.faults import CUT_OFF, NO_COMMA, NO_OBJECT, NO_X, OPEN_ARRAY, REPEATED_KEY, UNKNOWN_KEY
 from passonce_kernels.parsing.json.fields import read_plain_fields
 from passonce_kernels.parsing.json.tokens import (
@@ -53,7 +53,7 @@ X, Y, WEIGHT, ID = map(word_of, (b"x", b"y", b"weight", b"id"))
 HAS_X, HAS_Y, HAS_WEIGHT, HAS_ID, HAS_OTHER, HAS_FEATURES = 1, 2, 4, 8, 16, 32
 
 
-@kernel
+@routine
 def read_json(data: Bytes, parsers: Parsers, bodies: Ints) -> int:
     """Read bodies laid end to end. Given where each ends, it counts its rows and says if it was one lone object."""
     parser = parsers[0]
