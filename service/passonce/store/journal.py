@@ -39,19 +39,21 @@ class Journal:
     def appending(self, state: State, meanwhile: bool = False) -> Iterator[None]:
         """Write and sync one record, before the block; or, with `meanwhile`, while the block runs.
 
-        If that fails the record is not there, unless the error is `Unsure`.
+        The block must then leave the state as it is. If writing fails, the record is not there, unless the error is
+        `Unsure`.
         """
-        pieces, descriptor = packing.pack(state, RECORD, RECORD_VERSION), self._open()
-        writing = _writers.submit(self._write, descriptor, pieces) if self.sync and meanwhile else None
+        descriptor = self._open()
+        writing = _writers.submit(self._write, descriptor, state) if self.sync and meanwhile else None
         if not writing:
-            self._write(descriptor, pieces)
+            self._write(descriptor, state)
         try:
             yield
         finally:
             if writing:
                 writing.result()
 
-    def _write(self, descriptor: int, pieces: list[packing.Buffer]) -> None:
+    def _write(self, descriptor: int, state: State) -> None:
+        pieces = packing.pack(state, RECORD, RECORD_VERSION)
         length, end = sum(map(len, pieces)), self.size
         pieces.insert(0, HEAD.pack(MAGIC, self.size, length))
         with self._taken_back(is_whole=False):

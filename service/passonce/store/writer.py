@@ -28,7 +28,9 @@ SEGMENT_BYTES = limits.JOURNAL_BYTES * 3 // 8  # two segments are kept, and each
 REPLAY_SECONDS = 2.0  # of work since the last checkpoints, which a recovery would have to repeat; for all models
 IDLE_SHARE = 0.05  # of those, which loading one idle model may take
 
-_threads = ThreadPoolExecutor(32, "writer")
+THREADS = 32
+
+_threads = ThreadPoolExecutor(THREADS, "writer")
 
 
 class Job(NamedTuple):
@@ -41,6 +43,7 @@ class Writer:
     """It borrows a thread while there is work. An idle model is put away: only its summary stays in memory."""
 
     active: ClassVar[set["Writer"]] = set()  # those with events since they last rested
+    busy: ClassVar[set["Writer"]] = set()  # those that have a thread, or wait for one
 
     def __init__(self, name: str, path: Path, sync: bool, forward: Forward, changed: Callable[[str], None]) -> None:
         """`changed` is told the name whenever there is a new summary."""
@@ -52,7 +55,7 @@ class Writer:
         self.used = 0.0  # when it was last asked for
         self._jobs: deque[Job] = deque()
         self._guard = threading.Lock()
-        self._running = self.closed = self._overfull = self._failing = False
+        self.closed = self._overfull = self._failing = False
         self._work = self._checkpoint_seconds = 0.0
 
     def submit(self, work: Event | Callable[[], Any]) -> Future[Any]:
@@ -66,8 +69,8 @@ class Writer:
                 raise Unavailable("the server is shutting down")
             self.backlog += job.size
             self._jobs.append(job)
-            if not self._running:
-                self._running = True
+            if self not in self.busy:
+                self.busy.add(self)
                 _threads.submit(self._run)
         return job.done
 
@@ -139,7 +142,14 @@ class Writer:
         return self.submit(last)
 
     def _run(self) -> None:
-        """One sync's worth of jobs. Then other models get the thread."""
+        """It keeps its thread, and so its processor's cache, unless other models wait for one."""
+        while self._take_turn():
+            if len(self.busy) > THREADS:
+                _threads.submit(self._run)
+                return
+
+    def _take_turn(self) -> bool:
+        """One sync's worth of jobs. Returns whether there are more."""
         jobs = self._take()
         try:
             if jobs and callable(work := jobs[0].work):
@@ -156,11 +166,11 @@ class Writer:
             outcomes = [Unavailable(f"the server failed, and may or may not have stored this: {error!r}")] * len(jobs)
         with self._guard:
             self.backlog -= sum(job.size for job in jobs)
-            self._running = more = bool(self._jobs)
+            if not (more := bool(self._jobs)):
+                self.busy.discard(self)
         for job, outcome in zip(jobs, outcomes):
             (job.done.set_exception if isinstance(outcome, PassonceError) else job.done.set_result)(outcome)
-        if more:
-            _threads.submit(self._run)
+        return more
 
     def _take(self) -> list[Job]:
         """A function goes alone. So does an event for a broken model, since only some are let through."""

@@ -35,7 +35,8 @@ class Names:
         return self._listed
 
     def only(self, keys: Keys) -> "Names":
-        return self.take(np.flatnonzero(np.isin(self.keys, keys)))
+        wanted = np.append(np.sort(keys), ~np.uint64(0))  # `np.isin` would sort all the names, however few are wanted
+        return self.take(np.flatnonzero(wanted[wanted.searchsorted(self.keys)] == self.keys))
 
     def take(self, used: Ints) -> "Names":
         ends, at = gather(self.ends, used)
