@@ -21,7 +21,7 @@ from passonce.ingest.consumer import Consumer
 from passonce.ingest.scheduler import Scheduler
 from passonce.ingest.source import Source
 from passonce.model import Model
-from passonce.readers import Reading
+from passonce.readers import Reading, streaming
 from passonce.server.http.messages import SMALL_BODY
 from passonce.server.settings import Settings
 from passonce.spec import Task
@@ -57,6 +57,7 @@ class Models:
             self._connect_kafka(settings.kafka)
         self.ready = asyncio.Event()
         self._lanes = [ThreadPoolExecutor(4, "body") for _ in range(len(LANES) + 1)]
+        self._parsers = ThreadPoolExecutor(streaming.THREADS, "json")
         self._compiled: set[bytes] = set()
         self._compiling, self._stopping = threading.Lock(), threading.Event()
 
@@ -77,6 +78,12 @@ class Models:
     def off_loop(self, size: float, work: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         """Work on a body of this size in a thread. Small ones never queue behind large ones."""
         return asyncio.get_running_loop().run_in_executor(self._lanes[bisect_left(LANES, size)], work, *arguments)
+
+    def parsing(self, size: float, work: Callable[[], T]) -> asyncio.Future[T]:
+        """As `off_loop`, for plain JSON. That is quick, and more threads would only crowd out the learner."""
+        if size > LANES[-1]:
+            return self.off_loop(size, work)
+        return asyncio.get_running_loop().run_in_executor(self._parsers, work)
 
     @contextlib.asynccontextmanager
     async def room_for(self, size: float) -> AsyncIterator[None]:

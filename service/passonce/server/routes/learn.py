@@ -54,7 +54,11 @@ class Learning:
             return event, errors
 
         size = shared.size(group[0].data)
-        is_quick = size <= SMALL_BODY and bodies.can_group(reading) and model.version  # quicker than a change of thread
-        event, errors = read() if is_quick else await self.models.off_loop(size, read)
+        if not (bodies.can_group(reading) and model.version):
+            event, errors = await self.models.off_loop(size, read)
+        elif size > SMALL_BODY:
+            event, errors = await self.models.parsing(size, read)
+        else:  # this is quicker than a change of thread
+            event, errors = read()
         replies = iter(await self.models.submit(name, event) if event else ())
         return [errors[n] if n in errors else next(replies) for n in range(len(group))]
