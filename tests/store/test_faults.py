@@ -282,3 +282,12 @@ def test_where_fsync_stops_at_the_drive_s_cache_a_full_sync_is_asked_for(tmp_pat
     monkeypatch.setattr(fcntl, "fcntl", lambda _, command: asked.append(command))
     Model().save(tmp_path / "model")
     assert asked == [51]
+
+
+def test_examples_whose_record_cannot_be_made_are_not_left_in_the_model(tmp_path):
+    with opened(tmp_path) as store:
+        store.submit("m", learn(ROWS[:10])).result()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(packing, "pack", lambda *_: bytes(2**62))
+            assert isinstance(store.submit("m", learn(ROWS[10:40])).exception(), Unavailable)
+        assert bits(store) == trained(ROWS[:10]).to_bytes()

@@ -15,7 +15,7 @@ from passonce.state import State, Stored
 RECORD, RECORD_VERSION = migrations.RECORD, migrations.FORMAT
 MAGIC = b"\xf5passonce\r\n\x1a\0\0\0\0"
 HEAD = struct.Struct("<16sQQ")  # the magic, the record's own offset, and the length of what follows
-CACHED_BYTES = 2**21
+CACHED_BYTES = 2**21  # of the file's end, at most, that stay in the system's cache
 
 _writers = ThreadPoolExecutor(32, "journal")
 

@@ -27,7 +27,6 @@ RECORD_BYTES = 8 * 2**20  # past this, queued events wait for the next sync
 SEGMENT_BYTES = limits.JOURNAL_BYTES * 3 // 8  # two segments are kept, and each may run over by a record
 REPLAY_SECONDS = 2.0  # of work since the last checkpoints, which a recovery would have to repeat; for all models
 IDLE_SHARE = 0.05  # of those, which loading one idle model may take
-
 THREADS = 32
 
 _threads = ThreadPoolExecutor(THREADS, "writer")
@@ -225,8 +224,8 @@ class Writer:
             hosted.forward = held.append if meanwhile else self.forward
             with self.folder.appending(hosted, group, meanwhile):
                 outcomes = [apply(hosted, event) for event in group]
-        except OSError:
-            if hosted.steps > steps:
+        except Exception as error:
+            if hosted.steps > steps and not isinstance(error, Failed):
                 self._reload({})
             raise
         finally:
