@@ -125,12 +125,13 @@ def in_process(_: Path | None) -> Iterator[Row]:
 
     def run() -> Rates:
         ours, batch = Model(learner="linear"), Model(learner="linear")
-        theirs, xs = preprocessing.StandardScaler() | linear_model.LogisticRegression(), [x for x, _ in rows[10_000:]]
-        batch.learn(*zip(*rows[:10_000]))
-        limit = rate(lambda: (batch.predict(xs), batch.learn(xs, [y for _, y in rows[10_000:]])), 20_000)
+        theirs, matrix = preprocessing.StandardScaler() | linear_model.LogisticRegression(), np.array(table)
+        x, y = matrix[:, :-1], matrix[:, 0] + matrix[:, -1] > 0
+        batch.learn(x[:10_000], y[:10_000])
+        limit = rate(lambda: (batch.predict(x[10_000:]), batch.learn(x[10_000:], y[10_000:])), 20_000)
         return calls(ours.predict, ours.learn), calls(theirs.predict_proba_one, theirs.learn_one), limit
 
-    yield row("`predict` and `learn`, one dict a call", "River", "all in two calls", [run() for _ in range(RUNS)])
+    yield row("`predict` and `learn`, one dict a call", "River", "all as one matrix", [run() for _ in range(RUNS)])
 
 
 def rate(work: Callable[[], object], count: int = CLICKS) -> float:
