@@ -58,7 +58,7 @@ class _Object(JITCodeLibrary):
                 function.linkage = llvm.Linkage.internal
         if self.allocates:  # numba optimises twice, to prune the counting of references in between
             return super()._optimize_final_module()
-        passes = self._codegen._pass_builder(opt=2)
+        passes = self._codegen._pass_builder()
         return passes.getModulePassManager().run(self._final_module, passes)
 
     def _finalize_final_module(self) -> None:
