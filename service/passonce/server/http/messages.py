@@ -40,16 +40,21 @@ class Reply(msgspec.Struct, gc=False):
     body: bytes
 
 
+def spawn(work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+    """A task that is held until it is done."""
+    _tasks.add(task := asyncio.create_task(work))
+    task.add_done_callback(_tasks.discard)
+    return task
+
+
 def respond_after(work: Coroutine[Any, Any, Any], respond: Respond) -> None:
     """With its result or its exception. A result of None says that it has left the response to another."""
 
     def done(task: asyncio.Task[Any]) -> None:
-        _tasks.discard(task)
         if not task.cancelled() and (outcome := task.exception() or task.result()) is not None:
             respond(outcome)
 
-    _tasks.add(task := asyncio.create_task(work))
-    task.add_done_callback(done)
+    spawn(work).add_done_callback(done)
 
 
 def reply_to(outcome: Any) -> Reply:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Any, Generic, TypeVar
 
-from passonce.server.http.messages import Respond, log
+from passonce.server.http.messages import Respond, log, spawn
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
@@ -19,14 +19,11 @@ class Groups(Generic[Key, Item]):
         """`serve` gives each item's outcome, which may be an exception for that item alone."""
         self.serve = serve
         self.waiting: dict[Key, list[tuple[Item, Respond]]] = {}
-        self.tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
 
     def join(self, key: Key, item: Item, respond: Respond) -> None:
         if key not in self.waiting:
             self.waiting[key] = []
-            task = asyncio.create_task(self._drain(key))
-            self.tasks.add(task)
-            task.add_done_callback(self.tasks.discard)
+            spawn(self._drain(key))
         self.waiting[key].append((item, respond))
 
     async def _drain(self, key: Key) -> None:
